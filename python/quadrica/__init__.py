@@ -1,0 +1,58 @@
+"""Classical multivariate analysis on a Rust core: exact, independent of units, and fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._core import VERSION as __version__
+from ._errors import ConvergenceWarning, PluginWarning, TooLargeError
+from .ellipsoid import (
+    Ellipsoid,
+    EllipsoidFit,
+    ellipsoid_path,
+    minimum_volume_ellipsoid,
+    penalized_ellipsoid,
+)
+
+if TYPE_CHECKING:
+    from ._registry import Method, create, hookimpl, methods, plugin_problems
+    from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
+    from .ellipsoid._conditional import ConditionalMVE
+
+# Loaded on first use, because scikit-learn alone takes a second to import.
+_LAZY = {
+    "._registry": ["Method", "create", "hookimpl", "methods", "plugin_problems"],
+    ".ellipsoid._classifier": ["EllipsoidClassifier", "EllipsoidClassifierCV"],
+    ".ellipsoid._conditional": ["ConditionalMVE"],
+}
+
+__all__ = [
+    "ConditionalMVE",
+    "ConvergenceWarning",
+    "Ellipsoid",
+    "EllipsoidClassifier",
+    "EllipsoidClassifierCV",
+    "EllipsoidFit",
+    "Method",
+    "PluginWarning",
+    "TooLargeError",
+    "__version__",
+    "create",
+    "ellipsoid_path",
+    "hookimpl",
+    "methods",
+    "minimum_volume_ellipsoid",
+    "penalized_ellipsoid",
+    "plugin_problems",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(module, __name__), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,34 @@
+"""Exceptions and warnings, beyond plain ``ValueError`` and ``TypeError``."""
+
+import os
+import sys
+import warnings
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class TooLargeError(MemoryError, ValueError):
+    """The work would not fit in memory, and was not started."""
+
+
+class CellError(ValueError):
+    """A kernel met a bad cell. The arguments are its message and the cell's column."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before it reached its tolerance."""
+
+
+class PluginWarning(UserWarning):
+    """A plugin failed to load, or offered a name that is taken."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first caller outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,187 @@
+"""Users' tables, vectors and settings, as the arrays and numbers that kernels take.
+
+Finiteness is checked by the kernels, in the pass that they make anyway.
+"""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: A list of rows, a NumPy array, or any data frame that narwhals knows.
+Data: TypeAlias = Any
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+
+class Table(NamedTuple):
+    """A contiguous float32 or float64 matrix, and its column names if it came with any."""
+
+    values: NDArray[Any]
+    names: tuple[str, ...] | None = None
+
+
+def as_table(X: Data, name: str = "X", *, allow_no_rows: bool = False) -> Table:
+    """Convert ``X``. Contiguous float64 and float32 input is not copied."""
+    names = None
+    if not isinstance(X, np.ndarray) and hasattr(X, "columns"):
+        X, names = _from_frame(X, name)
+    values = as_array(X, name)
+    if values.ndim != 2:
+        if values.size == 0:
+            raise ValueError(f"{name} has no rows")
+        raise ValueError(
+            f"{name} must be 2-D, one row for each observation, but has the shape {values.shape}. "
+            "Reshape your data with reshape(-1, 1) for one column or reshape(1, -1) for one row."
+        )
+    if values.shape[1] == 0:
+        raise ValueError(
+            f"{name} has 0 feature(s) (shape={values.shape}) while a minimum of 1 is required."
+        )
+    if values.shape[0] == 0 and not allow_no_rows:
+        raise ValueError(f"{name} has no rows (shape={values.shape})")
+    return Table(values, names)
+
+
+def _from_frame(X: Data, name: str) -> tuple[Data, tuple[str, ...] | None]:
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; collect it first")
+    if not isinstance(frame, nw.DataFrame):
+        return X, None
+    schema = frame.schema
+    names = tuple(schema) if all(isinstance(column, str) for column in schema) else None
+    if all(dtype.is_float() for dtype in schema.values()):
+        return frame.to_numpy(), names
+    values = np.empty(frame.shape, order="F")
+    for j, (series, dtype) in enumerate(zip(frame.iter_columns(), schema.values(), strict=True)):
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            values[:, j] = series.cast(nw.Float64).to_numpy()
+        elif dtype.is_temporal() or dtype in (nw.Categorical, nw.Enum):
+            raise ValueError(
+                f"column {series.name!r} of {name} has the type {dtype}, not numbers; "
+                "encode it or leave it out"
+            )
+        else:
+            cells = np.where(series.is_null().to_numpy(), None, series.to_numpy())
+            values[:, j] = _from_objects(cells, f"column {series.name!r} of {name}")
+    return values, names
+
+
+def as_array(data: Data, name: str) -> NDArray[Any]:
+    """``data`` as a contiguous float array of any shape. Missing values become NaN."""
+    if type(data) is not np.ndarray:
+        data = _to_numpy(data, name)
+    values: NDArray[Any] = data
+    kind = values.dtype.kind
+    if kind in "OUST":
+        values = _from_objects(values, name)
+    elif kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has the type {values.dtype}")
+    elif kind not in "fiub":
+        raise ValueError(f"{name} has the type {values.dtype}, not numbers")
+    flags = values.flags
+    if values.dtype == np.float64 or values.dtype == np.float32:
+        return values if flags.forc and flags.aligned else np.array(values, order="C")
+    return values.astype(np.float64, order="A")
+
+
+def _to_numpy(data: Data, name: str) -> NDArray[Any]:
+    if hasattr(data, "tocsr"):
+        raise TypeError(f"{name} is sparse, but dense data are required; use {name}.toarray()")
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        return np.where(data.mask, np.nan, np.asarray(data))
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        lengths = [len(row) if hasattr(row, "__len__") else None for row in data]
+        for row, length in enumerate(lengths):
+            if length != lengths[0]:
+                raise ValueError(
+                    f"{name} is ragged: row {row} has {length or 1} values, "
+                    f"but row 0 has {lengths[0] or 1}"
+                ) from None
+        raise ValueError(f"{name} is ragged: some of its cells are sequences") from None
+    # One text cell turns a list's numbers into text too, which would hide where it is.
+    return np.asarray(data, dtype=object) if values.dtype.kind in "US" else values
+
+
+def _from_objects(cells: NDArray[Any], name: str) -> Floats:
+    try:
+        if not any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat))):
+            return cells.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    numerals = None
+    for index, cell in np.ndenumerate(cells):
+        where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False))
+        value = cell.item() if isinstance(cell, np.generic) else cell
+        problem = f"{name} holds {value!r}" + (f" at {where}" if where else "")
+        try:
+            float("nan" if cell is None else cell)
+        except TypeError as error:
+            raise TypeError(f"{problem}: {error}") from None
+        except (ValueError, OverflowError):
+            raise ValueError(f"{problem}, which is not a number") from None
+        if numerals is None and isinstance(cell, str | bytes):
+            numerals = problem
+    raise ValueError(f"{numerals}, which is text; convert it to a number first")
+
+
+def as_vector(data: Data, name: str) -> Floats:
+    """``data`` as a contiguous 1-D float64 array."""
+    values = as_array(data, name)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, but has the shape {values.shape}")
+    return values.astype(np.float64, copy=False)
+
+
+def as_weights(sample_weight: Data | None) -> Floats | None:
+    return None if sample_weight is None else as_vector(sample_weight, "sample_weight")
+
+
+def as_number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    return float(value)
+
+
+def as_count(value: object, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be {least} or more, got {value}")
+    return min(int(value), 2**63 - 1)
+
+
+def as_choice(value: object, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def check_columns(table: Table, count: int, names: Collection[str] | None, owner: str) -> None:
+    """Refuse a table whose columns are not those that ``owner`` was fitted on."""
+    if table.names is not None and names is not None and table.names != tuple(names):
+        # scikit-learn's wording, which its users and its checks know.
+        message = "The feature names should match those that were passed during fit.\n"
+        unseen, missing = set(table.names).difference(names), set(names).difference(table.names)
+        for heading, group in [
+            ("unseen at fit time", unseen),
+            ("seen at fit time, yet now missing", missing),
+        ]:
+            if group:
+                message += f"Feature names {heading}:\n"
+                message += "".join(f"- {column}\n" for column in sorted(group)[:10])
+        if not unseen and not missing:
+            message += "Feature names must be in the same order as they were in fit.\n"
+        raise ValueError(message)
+    if table.values.shape[1] != count:
+        raise ValueError(
+            f"X has {table.values.shape[1]} features, but {owner} is expecting {count} features "
+            "as input."
+        )

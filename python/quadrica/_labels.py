@@ -1,0 +1,73 @@
+"""Class labels of any kind, as sorted classes and one code a row."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+
+from ._errors import warn
+from ._input import Data, Floats
+
+
+class Labels(NamedTuple):
+    classes: NDArray[Any]
+    codes: NDArray[np.uintp]
+
+
+def as_labels(y: Data, rows: int, weights: Floats | None = None) -> Labels:
+    """Encode ``y``. A class whose rows all have weight 0 is left out, as those rows are."""
+    classes, codes = encode(y, rows)
+    if weights is not None and len(weights) == rows and weights.any():
+        present = np.bincount(codes.view(np.intp), weights != 0, len(classes)) > 0
+        renumbered = np.maximum(np.cumsum(present) - 1, 0).astype(np.uintp)
+        classes, codes = classes[present], renumbered[codes]
+    if len(classes) < 2:
+        raise ValueError(f"y has one class, {classes.tolist()[0]!r}; at least two are needed")
+    return Labels(classes, codes)
+
+
+def encode(y: Data, rows: int) -> Labels:
+    if y is None:
+        raise ValueError("a classifier requires y to be passed, but the target y is None")
+    values = np.asarray(y)
+    if values.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy would turn a missing label among strings into the class "nan".
+        _check_classes(np.asarray(y, dtype=object).ravel(), np.arange(values.size))
+    if values.ndim == 2 and values.shape[1] == 1:
+        warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        values = values[:, 0]
+    if values.shape != (rows,):
+        raise ValueError(f"y must hold one label for each of {rows} rows, got {values.shape}")
+    if values.dtype == object:
+        cells = values.tolist()
+        position = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+        found = np.fromiter(position, object, len(position))
+        codes = np.fromiter(map(position.__getitem__, cells), np.intp, rows)
+    else:
+        found = np.unique(values)
+        codes = np.searchsorted(found, values)
+    _check_classes(found, codes)
+    try:
+        classes, ranks = np.unique(found, return_inverse=True)
+    except TypeError:
+        kinds = " and ".join(sorted({type(label).__name__ for label in found}))
+        raise ValueError(f"Unknown label type: y mixes {kinds}") from None
+    return Labels(classes, ranks.astype(np.uintp)[codes])
+
+
+def _check_classes(found: NDArray[Any], codes: NDArray[Any]) -> None:
+    if found.dtype.kind in "iubUS":
+        return
+    for code, label in enumerate(found):
+        if isinstance(label, str):
+            continue
+        # pandas' NA is the one value whose comparison is not a boolean.
+        same = label == label
+        if label is None or not isinstance(same, bool | np.bool_) or not same:
+            problem = "a missing label"
+        elif isinstance(label, float | np.floating) and not float(label).is_integer():
+            problem = "a continuous value, not a class"
+        else:
+            continue
+        raise ValueError(f"y holds {label} at row {np.argmax(codes == code)}: {problem}")

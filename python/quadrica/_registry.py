@@ -1,0 +1,134 @@
+"""The table of methods. Built-in families enter it by the same entry points as any plugin."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from types import MappingProxyType
+from typing import Any
+
+import pluggy
+
+from ._errors import PluginWarning, warn
+from ._input import as_choice
+
+GROUP = "quadrica"
+TASKS = ("covariance", "outliers", "classify", "cluster", "curve")
+
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@dataclass(frozen=True)
+class Method:
+    """One method that a plugin offers.
+
+    Parameters
+    ----------
+    name : str
+        What ``create`` knows it by.
+    task : {"covariance", "outliers", "classify", "cluster", "curve"}
+        Tells a front end which columns it needs and what it returns.
+    factory : callable
+        Takes the method's options as keywords, and returns an unfitted estimator.
+    summary : str
+        One line on what it does.
+
+    Attributes
+    ----------
+    origin : str
+        The distribution that provides it, filled in by the registry.
+    """
+
+    name: str
+    task: str
+    factory: Callable[..., Any]
+    summary: str
+    origin: str = field(default="", kw_only=True)
+
+    def __post_init__(self) -> None:
+        as_choice(self.task, "task", TASKS)
+        if not isinstance(self.name, str) or not self.name:
+            raise ValueError(f"a method's name must be text, got {self.name!r}")
+        if not callable(self.factory):
+            raise TypeError(f"the factory of {self.name!r} must be callable, got {self.factory!r}")
+
+
+class _Hooks:
+    @_hookspec
+    def quadrica_methods(self) -> Iterable[Method]:
+        """Return the methods that this plugin offers."""
+        raise NotImplementedError
+
+
+def _offered(entry: metadata.EntryPoint) -> list[Method]:
+    # pluggy's own loader stops at the first failure, so each plugin gets a manager to itself.
+    manager = pluggy.PluginManager(GROUP)
+    manager.add_hookspecs(_Hooks)
+    manager.register(entry.load(), entry.name)
+    manager.check_pending()
+    if not manager.hook.quadrica_methods.get_hookimpls():
+        raise TypeError("it has no quadrica_methods() marked with @quadrica.hookimpl")
+    offered = [method for result in manager.hook.quadrica_methods() for method in result]
+    for method in offered:
+        if not isinstance(method, Method):
+            raise TypeError(f"quadrica_methods() gave {method!r}, which is not a quadrica.Method")
+    return offered
+
+
+def _origin(entry: metadata.EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.module
+
+
+@functools.cache
+def _load() -> tuple[Mapping[str, Method], tuple[str, ...]]:
+    found: dict[str, Method] = {}
+    problems: list[str] = []
+    entries = [(_origin(entry), entry) for entry in metadata.entry_points(group=GROUP)]
+    # Our own come first, so that installing a plugin never changes what a built-in name means.
+    for origin, entry in sorted(entries, key=lambda e: (e[0] != GROUP, e[0], e[1].name)):
+        plugin = f"plugin {entry.name!r} from {origin}"
+        try:
+            offered = _offered(entry)
+        except (Exception, SystemExit) as error:
+            problems.append(f"{plugin} failed to load: {type(error).__name__}: {error}")
+            continue
+        for method in offered:
+            if method.name in found:
+                owner = found[method.name].origin
+                problems.append(f"{plugin} offers {method.name!r}, which {owner} already provides")
+            else:
+                found[method.name] = replace(method, origin=origin)
+    for problem in problems:
+        warn(problem, PluginWarning)
+    return MappingProxyType(dict(sorted(found.items()))), tuple(problems)
+
+
+def methods() -> Mapping[str, Method]:
+    """Every installed method, by name.
+
+    A plugin that is broken, or offers a name that is taken, gets a `PluginWarning` on the first
+    call. The others still load.
+
+    >>> methods()["cmve"].task
+    'covariance'
+    """
+    return _load()[0]
+
+
+def plugin_problems() -> tuple[str, ...]:
+    """One message for each plugin that failed to load, and for each clash of names."""
+    return _load()[1]
+
+
+def create(name: str, /, **params: Any) -> Any:
+    """An unfitted estimator for the method called ``name``.
+
+    >>> create("cmve", beta=0.5)
+    ConditionalMVE(beta=0.5)
+    """
+    known = methods()
+    if name not in known:
+        problems = "".join(f"\n{problem}" for problem in plugin_problems())
+        raise ValueError(f"no method is called {name!r}; there are: {', '.join(known)}{problems}")
+    return known[name].factory(**params)

@@ -1,0 +1,254 @@
+"""Classification by one conditional minimum-volume ellipsoid a class."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import check_cv
+
+from .. import _core, _text
+from .._input import (
+    Data,
+    Floats,
+    Table,
+    as_choice,
+    as_count,
+    as_number,
+    as_table,
+    as_vector,
+    as_weights,
+)
+from .._labels import Labels, as_labels
+from .._quadratic import QuadraticClassifier
+from .._runtime import Job
+from ._fit import stopping_rule, warn_unless_converged
+from ._shape import Ellipsoid
+
+RULES = ("bayes", "likelihood", "mahalanobis")
+PAPER_BETAS = (0.0, 0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
+
+
+class _Base(QuadraticClassifier):
+    rule: str
+    tol: float
+    max_iter: int
+    progress: bool
+
+    def _settings(self) -> tuple[str, tuple[float, int]]:
+        return as_choice(self.rule, "rule", RULES), stopping_rule(self.tol, self.max_iter)
+
+    def _fit(self, table: Table, labels: Labels, weights: Floats | None, betas: Floats) -> None:
+        data = table.values, labels.codes, weights
+        with Job(table, self.n_jobs, self.progress, "Class ellipsoids") as run:
+            fit = _core.fit_classifier(data, betas.tolist(), *self._settings(), run)
+        classes, columns = fit["classes"], fit["columns"]
+        warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
+        names = table.names and tuple(table.names[j] for j in columns)
+        ellipsoids = [Ellipsoid._of(c["ellipsoid"], names) for c in classes]
+        self._set_rule(ellipsoids, fit["intercepts"], columns)
+        self.classes_, self.beta_ = labels.classes, betas
+        self.class_count_, self.ranks_, self.shrinkage_, self.gaps_, self.n_iter_ = (
+            np.array([c[field] for c in classes])
+            for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
+        )
+        self._remember_columns(table)
+
+    @property
+    def notes_(self) -> list[str]:
+        """What was done about degenerate columns and classes, one sentence each."""
+        self._require_fit()
+        used, notes = set(self.used_columns_.tolist()), []
+        unused = [name for j, name in enumerate(self._column_names()) if j not in used]
+        if unused:
+            notes.append(f"Left out as constant or dependent columns: {_text.listing(unused, 30)}.")
+        for k in np.flatnonzero(self.shrinkage_):
+            notes.append(
+                f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(used)} dimensions, so "
+                f"{self.shrinkage_[k]:.3g} of its covariance is taken from the pooled one."
+            )
+        return notes
+
+    def summary(self) -> str:
+        """Each class's β, size and certificate, and anything done about degenerate data."""
+        notes = self.notes_
+        volumes = [ellipsoid.log_volume for ellipsoid in self.ellipsoids_]
+        gaps = [f"{gap:.1e}" for gap in self.gaps_]
+        rows = zip(self.classes_, self.class_count_, self.beta_, volumes, gaps, strict=True)
+        table = _text.table(["class", "rows", "beta", "ln volume", "gap"], rows)
+        return "\n".join([f"Ellipsoid classifier, {self.rule} rule", table, *notes])
+
+
+class EllipsoidClassifier(_Base):
+    """Gotoh and Takeda's classifier: one conditional minimum-volume ellipsoid a class.
+
+    Parameters
+    ----------
+    beta : float, sequence or mapping
+        From 0 to 1: one for all classes, one a class in sorted order, or one by label. At 0 this is
+        quadratic discriminant analysis on the maximum-likelihood covariances.
+    rule : {"bayes", "likelihood", "mahalanobis"}
+        Predict the class with the largest ``ln det Q - f/2 + ln(rows)``, ``ln det Q - f/2``, or
+        ``-f/2``, where ``f`` is the class's score.
+    tol, max_iter, n_jobs, progress
+        As in `minimum_volume_ellipsoid`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (k,)
+    beta_, class_count_, gaps_, n_iter_ : arrays of shape (k,)
+    ellipsoids_ : list of Ellipsoid
+        One a class, over the columns at ``used_columns_``.
+    used_columns_ : array of int
+        All but the columns that are constant, or dependent on others, in the whole table.
+    ranks_, shrinkage_ : arrays of shape (k,)
+        The rank of each class's rows, and the share of its covariance that was taken from the
+        pooled covariance because that rank is not full.
+    notes_ : list of str
+        The same in words; empty if nothing was done.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> EllipsoidClassifier(beta=[0.0, 0.5, 0.9]).fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        beta: float | Data = 0.0,
+        rule: str = "bayes",
+        *,
+        tol: float = 1e-7,
+        max_iter: int = 200,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.beta = beta
+        self.rule = rule
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+        """Fit to ``X``, of shape (m, n), and its labels ``y``."""
+        table, weights = as_table(X), as_weights(sample_weight)
+        labels = as_labels(y, len(table.values), weights)
+        self._fit(table, labels, weights, _one_a_class(self.beta, labels.classes.tolist()))
+        return self
+
+
+def _one_a_class(beta: Data, classes: list[Any]) -> Floats:
+    if isinstance(beta, Mapping):
+        if missing := [label for label in classes if label not in beta]:
+            raise ValueError(f"beta has no value for the classes {missing}")
+        beta = [beta[label] for label in classes]
+    if np.ndim(beta) == 0:
+        return np.full(len(classes), as_number(beta, "beta"))
+    betas = as_vector(beta, "beta").copy()
+    if len(betas) != len(classes):
+        raise ValueError(f"beta has {len(betas)} values, but y has {len(classes)} classes")
+    return betas
+
+
+class EllipsoidClassifierCV(_Base):
+    """An `EllipsoidClassifier` whose β for each class is chosen by cross-validation.
+
+    Every combination is tried if there are at most two million; otherwise a coordinate search
+    changes one class's β at a time. Ties go to smaller βs. The model is then refitted on all rows.
+
+    ``selection_error_`` is the least of many noisy errors, so it is **not** an estimate of
+    accuracy. For that, cross-validate this estimator as a whole.
+
+    Parameters
+    ----------
+    betas : sequence of float
+        The values to try for each class; by default the paper's 0, 0.05, 0.15, ..., 0.95.
+    rule : {"bayes", "likelihood", "mahalanobis"}
+    cv : int, splitter or iterable of (train, test)
+        As in scikit-learn. A number means stratified folds, at most as many as the largest class
+        has rows.
+    tol, max_iter, n_jobs, progress
+        As in `minimum_volume_ellipsoid`.
+
+    Attributes
+    ----------
+    beta_ : array of shape (k,)
+        The chosen β of each class. `EllipsoidClassifier`'s other attributes are here too.
+    selection_error_ : float
+        The share of held-out rows that ``beta_`` got wrong.
+    search_ : {"grid", "coordinate"}
+    cv_errors_ : array
+        Error rates. After a grid search it has one axis a class, along ``betas``. After a
+        coordinate search, row ``k`` holds the rates when class ``k`` alone departs from ``beta_``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> model = EllipsoidClassifierCV().fit(*load_wine(return_X_y=True))
+    >>> model.search_, model.cv_errors_.shape
+    ('grid', (11, 11, 11))
+    """
+
+    def __init__(
+        self,
+        betas: Data = PAPER_BETAS,
+        rule: str = "bayes",
+        cv: Any = 10,
+        *,
+        tol: float = 1e-7,
+        max_iter: int = 200,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.betas = betas
+        self.rule = rule
+        self.cv = cv
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
+        """Choose the βs and refit. ``groups`` goes to the splitter."""
+        table, betas = as_table(X), as_vector(self.betas, "betas")
+        if len(betas) == 0:
+            raise ValueError("betas is empty")
+        labels = as_labels(y, len(table.values))
+        data = table.values, labels.codes, _folds(self.cv, table, labels, groups)
+        with Job(table, self.n_jobs, self.progress, "Choosing beta") as run:
+            found = _core.select_betas(data, betas.tolist(), *self._settings(), run)
+        warn_unless_converged(found["gap"], self.tol, "An ellipsoid in the search")
+        self._fit(table, labels, None, betas[found["choice"]])
+        classes = len(labels.classes)
+        shape = (len(betas),) * classes if found["exhaustive"] else (classes, len(betas))
+        self.search_ = "grid" if found["exhaustive"] else "coordinate"
+        self.cv_errors_ = found["errors"].reshape(shape) / found["tested"]
+        self.selection_error_ = found["wrong"] / found["tested"]
+        return self
+
+    def summary(self) -> str:
+        """As for `EllipsoidClassifier`, with the outcome of the search."""
+        return (
+            f"{super().summary()}\nA {self.search_} search chose these betas, at a selection error "
+            f"of {self.selection_error_:.2%}.\nThat figure is optimistic, and not an estimate of "
+            "accuracy: cross-validate the whole estimator for one."
+        )
+
+
+def _folds(
+    cv: Any, table: Table, labels: Labels, groups: Data | None
+) -> list[tuple[NDArray[np.uintp], NDArray[np.uintp]]]:
+    codes = labels.codes.view(np.intp)
+    if isinstance(cv, Integral):
+        cv = min(as_count(cv, "cv", least=2), max(2, int(np.bincount(codes).max())))
+    splits = check_cv(cv, codes, classifier=True).split(table.values, codes, groups)
+    # Indexing accepts masks and negative positions, as scikit-learn does.
+    positions = np.arange(len(codes), dtype=np.uintp)
+    try:
+        return [(positions[train], positions[test]) for train, test in splits]
+    except IndexError as error:
+        raise ValueError(f"cv names rows that X does not have: {error}") from None

@@ -1,0 +1,173 @@
+"""The ellipsoid that every scatter estimate is expressed as."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _text
+from .._input import Data, Floats, Table, as_table, as_vector, check_columns
+from .._runtime import Job
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _frozen(values: Floats) -> Floats:
+    values.flags.writeable = False
+    return values
+
+
+class Ellipsoid:
+    """The set ``{x : f(x) <= rank}``, with the score ``f(x) = |Q x - gamma|²``.
+
+    ``f`` is the squared Mahalanobis distance from `center` under `covariance`. A flat ellipsoid,
+    whose `rank` is less than its number of columns, lies in an affine subspace: its volume is
+    measured there, and ``f`` is infinite off it.
+
+    Parameters
+    ----------
+    center : array of shape (n,)
+    covariance : positive semi-definite array of shape (n, n)
+
+    Examples
+    --------
+    >>> circle = Ellipsoid([0, 0], [[2, 0], [0, 2]])
+    >>> circle.semi_axes.round(6)
+    array([2., 2.])
+    >>> circle.contains([[1, 1], [2, 2]])
+    array([ True, False])
+    """
+
+    _shape: _core.Shape
+    #: The names of the columns that it was fitted on, if they had any.
+    feature_names: tuple[str, ...] | None
+
+    def __init__(self, center: Data, covariance: Data) -> None:
+        matrix = as_table(covariance, "covariance")
+        self._shape = _core.Shape(as_vector(center, "center"), matrix.values.astype(np.float64))
+        self.feature_names = matrix.names
+
+    @classmethod
+    def _of(cls, shape: _core.Shape, names: tuple[str, ...] | None) -> Self:
+        self = cls.__new__(cls)
+        self._shape, self.feature_names = shape, names
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"parts": self._shape.to_parts(), "feature_names": self.feature_names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._shape = _core.Shape.from_parts(state["parts"])
+        self.feature_names = state["feature_names"]
+
+    @property
+    def rank(self) -> int:
+        """The ellipsoid's own dimension."""
+        return self._shape.rank
+
+    @cached_property
+    def center(self) -> Floats:
+        """The centre, of shape (n,)."""
+        return _frozen(self._shape.center())
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """``Q⁻²``, of shape (n, n)."""
+        return _frozen(self._shape.covariance())
+
+    @cached_property
+    def _principal(self) -> tuple[Floats, Floats]:
+        lengths, directions = self._shape.axes()
+        return _frozen(lengths), _frozen(directions)
+
+    @property
+    def semi_axes(self) -> Floats:
+        """The half-lengths of the axes, descending, of shape (rank,)."""
+        return self._principal[0]
+
+    @property
+    def axes(self) -> Floats:
+        """The unit direction of each axis, one a column, of shape (n, rank)."""
+        return self._principal[1]
+
+    @cached_property
+    def Q(self) -> Floats:
+        """The symmetric inverse square root of `covariance`; its pseudo-inverse if flat."""
+        half = self.axes * np.sqrt(math.sqrt(self.rank) / self.semi_axes)
+        return _frozen(half @ half.T)
+
+    @property
+    def gamma(self) -> Floats:
+        """``Q @ center``."""
+        return self.Q @ self.center
+
+    @cached_property
+    def log_det_Q(self) -> float:
+        """``ln det Q``, within the ellipsoid's subspace."""
+        return self._shape.log_det_q()
+
+    @property
+    def log_volume(self) -> float:
+        """The logarithm of `volume`, which stays in range when that does not."""
+        half = self.rank / 2
+        return half * math.log(math.pi * max(self.rank, 1)) - math.lgamma(half + 1) - self.log_det_Q
+
+    @property
+    def volume(self) -> float:
+        """The volume in `rank` dimensions: for rank 2, an area."""
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log_volume))
+
+    def _rows(self, X: Data) -> Table:
+        table = as_table(X, allow_no_rows=True)
+        check_columns(table, self._shape.columns, self.feature_names, "Ellipsoid")
+        return table
+
+    def _column_names(self) -> tuple[str, ...]:
+        return self.feature_names or tuple(f"x{j}" for j in range(self._shape.columns))
+
+    def squared_distance(self, X: Data, *, n_jobs: int | None = None) -> Floats:
+        """The score ``f`` of each row of ``X``, which has the shape (m, n)."""
+        table = self._rows(X)
+        with Job(table, n_jobs) as run:
+            return self._shape.squared_distance(table.values, run)
+
+    def contains(self, X: Data, *, n_jobs: int | None = None) -> NDArray[np.bool_]:
+        """Whether each row of ``X`` lies inside or on the boundary."""
+        return self.squared_distance(X, n_jobs=n_jobs) <= self.rank
+
+    def _facts(self) -> list[tuple[str, object]]:
+        n = self._shape.columns
+        return [
+            ("rank", f"{self.rank} of {n} columns" + (" (flat)" if self.rank < n else "")),
+            ("centre", _text.listing(self.center)),
+            ("semi-axes", _text.listing(self.semi_axes)),
+            ("volume", f"{self.volume:.6g} (ln {self.log_volume:.6g})"),
+        ]
+
+    def summary(self) -> str:
+        """A few readable lines."""
+        return _text.facts("Ellipsoid", self._facts())
+
+    def __repr__(self) -> str:
+        columns = self._shape.columns
+        return f"Ellipsoid(columns={columns}, rank={self.rank}, log_volume={self.log_volume:.6g})"
+
+    def plot(
+        self,
+        X: Data | None = None,
+        *,
+        columns: tuple[int | str, int | str] = (0, 1),
+        ax: "Axes | None" = None,
+        **style: Any,
+    ) -> "Axes":
+        """Draw the projection on two columns, over the rows ``X`` if given.
+
+        ``style`` goes to matplotlib's ``plot``, for the outline.
+        """
+        from ._plots import draw_ellipsoid
+
+        return draw_ellipsoid(self, X, None, columns, ax, style)

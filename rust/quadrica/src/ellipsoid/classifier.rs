@@ -1,0 +1,220 @@
+//! One ellipsoid a class, each with its own β.
+//!
+//! Comparing classes needs full-rank ellipsoids in one space. Columns that carry nothing in the
+//! whole table are left out. A class that is still flat is fitted in its own hull and then shrunk
+//! toward the pooled covariance, as if it had one more row from the pool for each column.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use nalgebra::{DMatrix, DVector};
+
+use super::shape::Ellipsoid;
+use super::solver::{Fit, Options, Solver, ensure_beta};
+use crate::error::ensure_memory;
+use crate::factor::{Factor, lower_gram, view};
+use crate::metric::Metric;
+use crate::sample::Sample;
+use crate::{Control, Error, QuadraticRule, Result, Rows, classes, hull};
+
+/// What is compared across classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// `ln det Q - f/2 + ln(the class's weight)`.
+    Bayes,
+    /// `ln det Q - f/2`.
+    Likelihood,
+    /// `-f/2`.
+    Mahalanobis,
+}
+
+impl Rule {
+    pub(super) fn intercept(self, class: &ClassFit) -> f64 {
+        match self {
+            Self::Bayes => class.ellipsoid.log_det_q() + class.weight.ln(),
+            Self::Likelihood => class.ellipsoid.log_det_q(),
+            Self::Mahalanobis => 0.0,
+        }
+    }
+}
+
+/// One class's ellipsoid, and how it was reached.
+#[derive(Clone, Debug)]
+pub struct ClassFit {
+    /// Always of full rank in the classifier's columns.
+    pub ellipsoid: Ellipsoid,
+    /// The total weight of the class's rows.
+    pub weight: f64,
+    /// The rank of those rows.
+    pub rank: usize,
+    /// The share of the covariance that comes from the pool: 0 unless the rows are flat.
+    pub shrinkage: f64,
+    /// The duality gap of the fit.
+    pub gap: f64,
+    /// The rounds that it took.
+    pub n_iter: usize,
+}
+
+/// A fitted ellipsoid classifier.
+#[derive(Clone, Debug)]
+pub struct Classifier {
+    /// The classes, by label.
+    pub classes: Vec<ClassFit>,
+    /// What is added to each class's `-f/2`.
+    pub intercepts: Vec<f64>,
+    /// The columns that the ellipsoids span. The others were constant, or dependent on these.
+    pub columns: Vec<usize>,
+    /// Makes predictions.
+    pub rule: QuadraticRule,
+}
+
+/// Fits class `k` of `labels`, which count from 0, with `betas[k]`.
+pub fn fit_classifier(
+    rows: Rows,
+    labels: &[usize],
+    weights: Option<&[f64]>,
+    betas: &[f64],
+    rule: Rule,
+    options: Options,
+    control: Control,
+) -> Result<Classifier> {
+    betas.iter().copied().try_for_each(ensure_beta)?;
+    options.check()?;
+    let samples = classes::split(rows, labels, betas.len(), weights)?;
+    if weights.is_some_and(|weights| weights.contains(&0.0)) {
+        rows.check(control)?;
+    }
+    let done = AtomicUsize::new(0);
+    let keep = |_, fit| {
+        control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / betas.len() as f64);
+        Ok(fit)
+    };
+    let (columns, fits) =
+        fit_classes(rows, &samples, |k| &betas[k..=k], options, control.quiet(), keep)?;
+    let mut classes: Vec<ClassFit> = fits.into_iter().flatten().collect();
+    for class in &mut classes {
+        let position = |j| columns.binary_search(&j).expect("classes are fitted on these columns");
+        class.ellipsoid.metric = class.ellipsoid.metric.clone().renamed(position);
+    }
+    let intercepts: Vec<f64> = classes.iter().map(|class| rule.intercept(class)).collect();
+    let ellipsoids: Vec<Ellipsoid> = classes.iter().map(|class| class.ellipsoid.clone()).collect();
+    let rule = QuadraticRule::new(&ellipsoids, &intercepts, &columns, rows.columns())?;
+    Ok(Classifier { classes, intercepts, columns, rule })
+}
+
+/// The columns used, and what `keep` makes of each class's fit for each of its `betas`. The fits
+/// read those columns from the whole table.
+pub(super) fn fit_classes<'b, T: Send>(
+    rows: Rows,
+    samples: &[Sample],
+    betas: impl Fn(usize) -> &'b [f64] + Sync,
+    options: Options,
+    control: Control,
+    keep: impl Fn(usize, ClassFit) -> Result<T> + Sync,
+) -> Result<(Vec<usize>, Vec<Vec<T>>)> {
+    let solvers_on =
+        |columns: &[usize]| control.map(samples, |sample| Solver::new(sample, columns, control));
+    let mut columns: Vec<usize> = (0..rows.columns()).collect();
+    let mut solvers = solvers_on(&columns)?;
+    if solvers.iter().all(|solver| solver.frame().rank() < columns.len()) {
+        columns = informative_columns(&Sample::union(rows, samples), control)?;
+        if columns.len() < rows.columns() {
+            solvers = solvers_on(&columns)?;
+        }
+    }
+    let frames: Vec<Metric> = solvers.iter().map(|solver| solver.frame().clone()).collect();
+    let pool = OnceLock::new();
+    let fits = control.map(solvers.into_iter().enumerate(), |(k, mut solver)| {
+        solver.path(betas(k), options, control, |Fit { mut ellipsoid, gap, n_iter, .. }| {
+            let (weight, rank, mut shrinkage) = (samples[k].total(), ellipsoid.rank(), 0.0);
+            if rank < columns.len() {
+                // No rayon in here: a thread that stole work while holding the lock could deadlock.
+                let pool = pool
+                    .get_or_init(|| Pool::new(&frames, samples))
+                    .as_ref()
+                    .map_err(Error::clone)?;
+                shrinkage = pool.share(weight);
+                ellipsoid.metric = pool.blend(&ellipsoid.metric, shrinkage)?;
+            }
+            keep(k, ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter })
+        })
+    })?;
+    Ok((columns, fits))
+}
+
+/// The columns that are not constant and, if the rows are many enough to tell, not dependent.
+fn informative_columns(all: &Sample, control: Control) -> Result<Vec<usize>> {
+    let every: Vec<usize> = (0..all.rows().columns()).collect();
+    let frame = hull::whitening(all, &every, control)?;
+    if frame.rank() == 0 {
+        return Err(Error::Invalid(
+            "every column is constant, so nothing tells the classes apart".into(),
+        ));
+    }
+    // With few rows any columns look dependent, and dropping them would lose most of the signal.
+    let dependence_is_real = all.total() > 2.0 * (frame.rank() + 1) as f64;
+    let mut columns = if dependence_is_real {
+        frame.columns()[..frame.rank()].to_vec()
+    } else {
+        frame.varying_columns()
+    };
+    columns.sort_unstable();
+    Ok(columns)
+}
+
+/// The covariance that flat classes borrow from, in units that keep its squares in range.
+struct Pool {
+    units: DVector<f64>,
+    covariance: DMatrix<f64>,
+}
+
+impl Pool {
+    fn new(frames: &[Metric], samples: &[Sample]) -> Result<Self> {
+        let n = frames[0].columns().len();
+        let needed = (n as f64).powi(2) * (frames.len() + 4) as f64;
+        ensure_memory(needed, || format!("{} covariances of {n} columns", frames.len()))?;
+        let total: f64 = samples.iter().map(Sample::total).sum();
+        let centers: Vec<_> = frames.iter().map(Metric::center).collect();
+        let roots: Vec<_> = frames.iter().map(Metric::root).collect();
+        let units = DVector::from_fn(n, |j, _| {
+            let reach =
+                |k: usize| roots[k].column(j).amax().max((centers[k][j] - centers[0][j]).abs());
+            (0..frames.len()).map(reach).fold(f64::MIN_POSITIVE, f64::max)
+        });
+        let mut pool = Self { units, covariance: DMatrix::zeros(n, n) };
+        for (root, sample) in roots.into_iter().zip(samples) {
+            pool.covariance += pool.gram(root) * (sample.total() / total);
+        }
+        // The pool may be singular itself, so it leans on its diagonal in the same way. A column
+        // that varies only between classes gets a spread that is small beside their distances.
+        let (variances, lean) = (pool.covariance.diagonal(), pool.share(total).max(1e-3));
+        pool.covariance *= 1.0 - lean;
+        (0..n).for_each(|j| pool.covariance[(j, j)] = variances[j].max(1e-12));
+        Ok(pool)
+    }
+
+    /// The pool's share in a covariance that rests on this much weight.
+    fn share(&self, weight: f64) -> f64 {
+        let n = self.units.len() as f64;
+        (n / (n + weight)).max(1e-6)
+    }
+
+    fn gram(&self, mut root: DMatrix<f64>) -> DMatrix<f64> {
+        root.column_iter_mut().zip(&self.units).for_each(|(mut column, unit)| column /= *unit);
+        lower_gram(view(&root).transpose())
+    }
+
+    fn blend(&self, metric: &Metric, share: f64) -> Result<Metric> {
+        let zeros = vec![0.0; self.units.len()];
+        let covariance = self.gram(metric.root()) * (1.0 - share) + &self.covariance * share;
+        let singular = || Error::Invalid("a class is singular even after shrinkage".into());
+        let mut upper =
+            Factor::cholesky(covariance, zeros.clone()).ok_or_else(singular)?.upper().clone();
+        upper.column_iter_mut().zip(&self.units).for_each(|(mut column, unit)| column *= *unit);
+        Ok(Metric::new(
+            metric.sorted_columns(),
+            metric.center().data.into(),
+            Factor::new(upper, zeros, &[]),
+        ))
+    }
+}

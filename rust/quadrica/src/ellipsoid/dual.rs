@@ -1,0 +1,213 @@
+//! What the scores say about a dual point: how far from optimal it is, and which rows should move.
+//!
+//! The scores are the dual's gradient. At the optimum there is a level such that rows above it are
+//! at their cap, rows below it have no weight, and any row in between lies on it.
+
+use pulp::Simd;
+
+use crate::control::pieces;
+use crate::sample::Sample;
+use crate::select::{Greatest, SCAN, upper_quantile};
+use crate::simd::{arch, extremes, lanes, sum};
+use crate::{Control, Result};
+
+/// The most weight that each row may take: `scale` times its share, and never more than 1.
+#[derive(Clone, Copy)]
+pub(super) struct Caps<'a> {
+    pub shares: Option<&'a [f64]>,
+    pub scale: f64,
+}
+
+impl<'a> Caps<'a> {
+    pub fn for_beta(sample: &'a Sample, beta: f64) -> Self {
+        Self { shares: sample.weights(), scale: 1.0 / ((1.0 - beta) * sample.total()) }
+    }
+
+    #[inline(always)]
+    pub fn unclipped(&self, i: usize) -> f64 {
+        self.shares.map_or(self.scale, |shares| self.scale * shares[i])
+    }
+
+    #[inline(always)]
+    pub fn at(&self, i: usize) -> f64 {
+        let cap = self.unclipped(i);
+        if cap < 1.0 { cap } else { 1.0 }
+    }
+
+    /// Whether any one row could take all the weight, as in the smallest enclosing ellipsoid.
+    pub fn never_bind(&self) -> bool {
+        self.scale * self.shares.map_or(1.0, |shares| extremes(shares).0) >= 1.0
+    }
+}
+
+/// What limits the sum of the weights.
+#[derive(Clone, Copy)]
+pub(super) enum Budget {
+    /// It is given: the β form.
+    Total(f64),
+    /// Each unit costs this much, which fixes the level instead: the penalised form.
+    Price(f64),
+}
+
+/// Feasible weights and the scores under their scatter.
+pub(super) struct Dual<'a> {
+    pub scores: &'a [f64],
+    pub weights: &'a [f64],
+    pub caps: Caps<'a>,
+    pub budget: Budget,
+}
+
+/// A summary of a [`Dual`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Survey {
+    /// The score down to which the best response to these scores fills the caps.
+    pub level: f64,
+    /// What that response would gain, to first order. It bounds the loss in `ln det`.
+    pub excess: f64,
+    /// `Σ cap · max(score - level, 0)`.
+    tail: f64,
+    /// The mean score of the rows strictly between their bounds: the level that the weights reflect.
+    pub floor: f64,
+    /// How many such rows there are.
+    pub free: usize,
+    /// How many rows must change sides, in whichever direction has more.
+    pub misplaced: usize,
+}
+
+impl Survey {
+    /// φ, when the budget is a total of 1.
+    pub fn tail_mean(&self) -> f64 {
+        self.level + self.tail
+    }
+}
+
+impl Dual<'_> {
+    pub fn survey(&self, control: Control) -> Result<Survey> {
+        let level = match self.budget {
+            Budget::Price(price) => price,
+            Budget::Total(_) if self.caps.never_bind() => extremes(self.scores).1,
+            Budget::Total(total) => {
+                upper_quantile(self.scores, |i| self.caps.at(i), total, control)?
+            }
+        };
+        let parts = control.map(pieces(0..self.scores.len(), SCAN), |task| {
+            let caps = Caps { shares: self.caps.shares.map(|all| &all[task.clone()]), ..self.caps };
+            Ok(tally(&self.scores[task.clone()], &self.weights[task], caps, level))
+        })?;
+        let [excess, tail, free, free_weight, free_score, rising, falling] =
+            std::array::from_fn(|k| parts.iter().map(|part| part[k]).sum::<f64>());
+        let floor = if free_weight > 0.0 { level.min(free_score / free_weight) } else { level };
+        let (free, misplaced) = (free as usize, rising.max(falling) as usize);
+        Ok(Survey { level, excess, tail, floor, free, misplaced })
+    }
+
+    /// The rows worth optimising next, ascending: the free ones, the `quota` at each bound that are
+    /// most out of place or nearest to it, and `lottery` more at random from those outside.
+    ///
+    /// The lottery is Clarkson's idea. Without it the quota can be spent on a single clump.
+    pub fn pick(
+        &self,
+        survey: &Survey,
+        quota: usize,
+        lottery: usize,
+        rng: &mut fastrand::Rng,
+    ) -> Vec<usize> {
+        let (mut rising, mut falling) = (Greatest::new(quota), Greatest::new(quota));
+        let mut drawn = Greatest::new(lottery);
+        let mut picked = Vec::new();
+        for (i, (&score, &weight)) in self.scores.iter().zip(self.weights).enumerate() {
+            // Which bound a row is at is unpredictable, so it selects a key rather than a branch.
+            let (empty, full) = (weight <= 0.0, weight >= self.caps.at(i));
+            let up = score + [f64::NEG_INFINITY, 0.0][usize::from(empty)];
+            rising.offer(up, i);
+            falling.offer([f64::NEG_INFINITY, 0.0][usize::from(full)] - score, i);
+            if up > survey.floor {
+                drawn.offer(rng.f64(), i);
+            }
+            if empty == full {
+                picked.push(i);
+            }
+        }
+        picked.extend(rising.rows().chain(falling.rows()).chain(drawn.rows()));
+        picked.sort_unstable();
+        picked.dedup();
+        picked
+    }
+}
+
+#[pulp::with_simd(tally = arch())]
+#[inline(always)]
+fn tally_with<'a, S: Simd>(
+    simd: S,
+    scores: &'a [f64],
+    weights: &'a [f64],
+    caps: Caps<'a>,
+    level: f64,
+) -> [f64; 7] {
+    let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
+    let mut sums = [zero; 7];
+    for at in (0..scores.len()).step_by(S::F64_LANES) {
+        // Lanes past the end hold a weightless row of score 0, which adds nothing.
+        let (score, weight) = (lanes(simd, scores, at), lanes(simd, weights, at));
+        let share = if let Some(shares) = caps.shares { lanes(simd, shares, at) } else { one };
+        let cap =
+            simd.min_f64s(simd.mul_f64s(share, simd.splat_f64s(caps.scale.min(f64::MAX))), one);
+        let above = simd.max_f64s(simd.sub_f64s(score, simd.splat_f64s(level)), zero);
+        let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(level), score), zero);
+        let (held, room) =
+            (simd.greater_than_f64s(weight, zero), simd.greater_than_f64s(cap, weight));
+        let free = simd.select_f64s(simd.and_m64s(held, room), one, zero);
+        let rising = simd.and_m64s(simd.not_m64s(held), simd.greater_than_f64s(above, zero));
+        let falling = simd.and_m64s(simd.not_m64s(room), simd.greater_than_f64s(below, zero));
+        let terms = [
+            simd.mul_add_e_f64s(simd.sub_f64s(cap, weight), above, simd.mul_f64s(weight, below)),
+            simd.mul_f64s(cap, above),
+            free,
+            simd.mul_f64s(free, weight),
+            simd.mul_f64s(simd.mul_f64s(free, weight), score),
+            simd.select_f64s(rising, one, zero),
+            simd.select_f64s(simd.and_m64s(falling, held), one, zero),
+        ];
+        for (sum, term) in sums.iter_mut().zip(terms) {
+            *sum = simd.add_f64s(*sum, term);
+        }
+    }
+    let mut totals = [0.0; 7];
+    for (total, sum) in totals.iter_mut().zip(sums) {
+        *total = simd.reduce_sum_f64s(sum);
+    }
+    totals
+}
+
+/// Raises the weights' sum to `total` where that gains most: at the highest scores with room.
+pub(super) fn fill(
+    weights: &mut [f64],
+    scores: &[f64],
+    caps: Caps,
+    total: f64,
+    control: Control,
+) -> Result<()> {
+    let amount = total - sum(weights);
+    if amount < 1e-14 * total {
+        return Ok(());
+    }
+    let level = upper_quantile(scores, |i| caps.at(i) - weights[i], amount, control)?;
+    let tasks = pieces(0..scores.len(), SCAN).zip(weights.chunks_mut(SCAN));
+    let parts = control.map(tasks, |(task, weights)| {
+        let mut tied = Vec::new();
+        for (i, weight) in task.zip(&mut *weights) {
+            *weight = [*weight, caps.at(i)][usize::from(scores[i] > level)];
+            if scores[i] == level {
+                tied.push(i);
+            }
+        }
+        Ok((sum(weights), tied))
+    })?;
+    let mut left = total - parts.iter().map(|part| part.0).sum::<f64>();
+    for i in parts.into_iter().flat_map(|part| part.1) {
+        let raised = caps.at(i).min(weights[i] + left.max(0.0));
+        left -= raised - weights[i];
+        weights[i] = raised;
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Conditional minimum-volume ellipsoids (Gotoh and Takeda), and the classifier built on them.
+//!
+//! An ellipsoid is `{x : f(x) ≤ n}` with the score `f(x) = |Qx - γ|²`. For β in [0, 1]:
+//!
+//! ```text
+//! minimise -ln det Q   subject to   φ = the mean of the top 1 - β share of the scores ≤ n
+//! ```
+//!
+//! β = 0 gives the mean and covariance, and β = 1 the smallest enclosing ellipsoid. The solver
+//! works on the dual,
+//!
+//! ```text
+//! maximise ln det S(λ)   subject to   Σ λᵢ = 1,   0 ≤ λᵢ ≤ wᵢ / ((1 - β) Σ w)
+//! ```
+//!
+//! where `S(λ)` is the λ-weighted covariance. For any such λ the covariance `S φ/n` is feasible and
+//! within `(n/2) ln(φ/n)` of the best `-ln det Q`: that is the certificate. A fit costs a handful
+//! of passes over the data, plus work on a set of rows whose size depends little on their number.
+
+mod ascent;
+mod classifier;
+mod dual;
+mod interior;
+mod search;
+mod shape;
+mod solver;
+mod working;
+
+pub use classifier::{ClassFit, Classifier, Rule, fit_classifier};
+pub use search::{Fold, Selection, select_betas};
+pub use shape::{Axes, Ellipsoid};
+pub use solver::{Fit, Options, minimum_volume, path, penalized};

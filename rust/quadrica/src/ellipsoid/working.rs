@@ -1,0 +1,243 @@
+//! The dual restricted to a working set of whitened rows, with all other weights held fixed.
+//!
+//! Solving is recursive. Whenever few of the rows still matter, they become a smaller working set;
+//! otherwise the set takes gradient steps. When those have cost as much as an interior-point solve
+//! would, that takes over, so ill-conditioned sets cost at most twice what the better method does.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use super::ascent::Ascent;
+use super::dual::{Budget, Caps, Dual, Survey};
+use super::interior;
+use crate::control::pieces;
+use crate::factor::Factor;
+use crate::simd::sum;
+use crate::tile::{TILE, Tile, task_rows};
+use crate::{Control, Result};
+
+/// Gradient steps between two surveys.
+const STEPS: usize = 4;
+
+/// `Σ λ (z, 1)(z, 1)ᵀ` in the lower triangle: weight, mean and scatter in a form linear in λ.
+pub(super) type Lifted = DMatrix<f64>;
+
+/// The factor of the λ-weighted scatter about the λ-weighted mean, unless that is singular.
+pub(super) fn factorise(lifted: &Lifted) -> Option<Factor> {
+    let n = lifted.nrows() - 1;
+    let mean: Vec<f64> = (0..n).map(|j| lifted[(n, j)] / lifted[(n, n)]).collect();
+    let mut scatter = DMatrix::zeros(n, n);
+    for (j, column) in scatter.as_mut_slice().chunks_exact_mut(n).enumerate() {
+        let (moments, first) = (&lifted.as_slice()[j * (n + 1)..][j..n], lifted[(n, j)]);
+        for ((cell, moment), mean) in column[j..].iter_mut().zip(moments).zip(&mean[j..]) {
+            *cell = moment - first * mean;
+        }
+    }
+    Factor::cholesky(scatter, mean)
+}
+
+/// The sum of `λ (z, 1)(z, 1)ᵀ` over `len` rows, where `add` adds a range of them.
+pub(super) fn lifted_sum(
+    len: usize,
+    n: usize,
+    control: Control,
+    add: impl Fn(Range<usize>, &mut Lifted) + Sync,
+) -> Result<Lifted> {
+    let parts = control.map(pieces(0..len, task_rows(len, n)), |task| {
+        let mut part = DMatrix::zeros(n + 1, n + 1);
+        add(task, &mut part);
+        Ok(part)
+    })?;
+    Ok(parts.into_iter().reduce(|a, b| a + b).unwrap_or_else(|| DMatrix::zeros(n + 1, n + 1)))
+}
+
+/// Everything that follows from the weights.
+pub(super) struct Point {
+    pub lifted: Lifted,
+    pub factor: Factor,
+    pub objective: f64,
+}
+
+/// Rows `(z, 1)`, their caps and weights, and the moments of the rows held fixed.
+pub(super) struct Working {
+    pub tiles: Vec<Tile>,
+    pub caps: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub budget: Budget,
+    fixed: Lifted,
+}
+
+impl Working {
+    /// A problem on these rows alone. Its caps, weights and budget are still to be set.
+    pub fn alone(tiles: Vec<Tile>) -> Self {
+        let (len, side) = (tiles.iter().map(Tile::len).sum(), tiles[0].columns());
+        let (caps, weights) = (vec![0.0; len], vec![0.0; len]);
+        Self { tiles, caps, weights, budget: Budget::Total(0.0), fixed: DMatrix::zeros(side, side) }
+    }
+
+    /// The part of `dual`, whose moments are `lifted`, on the rows at `picked`, given as `tiles`.
+    pub fn part_of(
+        dual: &Dual,
+        lifted: &Lifted,
+        picked: &[usize],
+        tiles: Vec<Tile>,
+        control: Control,
+    ) -> Result<Self> {
+        let mut part = Self::alone(tiles);
+        for (slot, &i) in picked.iter().enumerate() {
+            (part.caps[slot], part.weights[slot]) = (dual.caps.at(i), dual.weights[i]);
+        }
+        part.budget = match dual.budget {
+            Budget::Total(_) => Budget::Total(sum(&part.weights)),
+            price => price,
+        };
+        part.fixed = lifted - part.lifted(&part.weights, control)?;
+        Ok(part)
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.fixed.nrows() - 1
+    }
+
+    /// The moments of all rows, were these ones to have `weights`.
+    pub fn lifted(&self, weights: &[f64], control: Control) -> Result<Lifted> {
+        let own = lifted_sum(self.len(), self.rank(), control, |task, part| {
+            let mut weighted = Tile::new(task.len(), self.rank() + 1);
+            for range in pieces(task, TILE) {
+                let tile = &self.tiles[range.start / TILE];
+                weighted.weigh(tile, &weights[range]);
+                tile.add_gram(&weighted, part);
+            }
+        })?;
+        Ok(own + &self.fixed)
+    }
+
+    pub fn point(&self, lifted: Lifted) -> Option<Point> {
+        let (factor, n) = (factorise(&lifted)?, self.rank());
+        let cost =
+            if let Budget::Price(price) = self.budget { price * lifted[(n, n)] } else { 0.0 };
+        Some(Point { objective: factor.log_det() - cost, factor, lifted })
+    }
+
+    pub fn score(&self, factor: &Factor, scores: &mut [f64], control: Control) -> Result<()> {
+        let (n, step) = (self.rank(), task_rows(self.len(), self.rank()));
+        let tasks = self.tiles.chunks(step / TILE).zip(scores.chunks_mut(step));
+        control.map(tasks, |(tiles, scores)| {
+            let mut z = Tile::new(scores.len(), n);
+            for (tile, scores) in tiles.iter().zip(scores.chunks_mut(TILE)) {
+                z.solve_from(tile, factor);
+                z.squared_norms(0..n, 1.0, scores);
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    pub fn dual<'a>(&'a self, weights: &'a [f64], scores: &'a [f64]) -> Dual<'a> {
+        Dual {
+            scores,
+            weights,
+            caps: Caps { shares: Some(&self.caps), scale: 1.0 },
+            budget: self.budget,
+        }
+    }
+
+    fn gather(&self, picked: &[usize]) -> Vec<Tile> {
+        let gather = |picked: &[usize]| {
+            let mut tile = Tile::new(picked.len(), self.rank() + 1);
+            for (slot, &i) in picked.iter().enumerate() {
+                tile.copy_row(slot, &self.tiles[i / TILE], i % TILE);
+            }
+            tile
+        };
+        picked.chunks(TILE).map(gather).collect()
+    }
+
+    /// Improves the weights until their excess is within `tolerance` or stops falling. Gives `None`
+    /// if the starting weights have a singular scatter.
+    pub fn solve(&mut self, tolerance: f64, control: Control) -> Result<Option<Point>> {
+        let Some(mut point) = self.point(self.lifted(&self.weights, control)?) else {
+            return Ok(None);
+        };
+        let (k, n) = (self.len(), self.rank());
+        let tolerance = tolerance.max(4e-15 * (n as f64).max(4.0));
+        let mut scores = vec![0.0; k];
+        self.score(&point.factor, &mut scores, control)?;
+        let mut steps_left = interior::cost_in_steps(k, n);
+        let (mut ascent, mut patience) = (None, Patience::default());
+        let mut rng = fastrand::Rng::with_seed(k as u64);
+        loop {
+            let dual = self.dual(&self.weights, &scores);
+            let survey = dual.survey(control)?;
+            if survey.excess <= tolerance {
+                return Ok(Some(point));
+            }
+            let stalled = patience.exhausted(&survey, point.objective, 12);
+            if steps_left.is_finite() && (stalled || steps_left <= 0.0) {
+                let better = interior::solve(self, &survey, tolerance, control)?;
+                return Ok(Some(better.unwrap_or(point)));
+            } else if stalled {
+                return Ok(Some(point));
+            }
+            let quota = quota(&survey, n);
+            let picked = (2 * (survey.free + quota) < k)
+                .then(|| dual.pick(&survey, quota, quota / 2, &mut rng))
+                .filter(|picked| 5 * picked.len() <= 3 * k);
+            if let Some(picked) = picked {
+                let mut part =
+                    Self::part_of(&dual, &point.lifted, &picked, self.gather(&picked), control)?;
+                let goal = part_tolerance(&survey, tolerance, picked.len(), k);
+                point = part.solve(goal, control)?.unwrap_or(point);
+                picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
+                self.score(&point.factor, &mut scores, control)?;
+                (ascent, steps_left) = (None, steps_left - STEPS as f64);
+            } else {
+                let ascent = ascent.get_or_insert_with(|| Ascent::new(self, &survey, &point));
+                for _ in 0..STEPS {
+                    ascent.step(self, &mut point, &mut scores, control)?;
+                }
+                steps_left -= STEPS as f64;
+            }
+        }
+    }
+
+    /// The largest sum that the weights could have.
+    pub fn capacity(&self) -> f64 {
+        sum(&self.caps)
+    }
+}
+
+/// How many rows at each bound join the free ones: the misplaced, and as many near them again.
+pub(super) fn quota(survey: &Survey, rank: usize) -> usize {
+    2 * survey.misplaced + rank + 8 + survey.free / 4
+}
+
+/// How well to solve a part. The smaller it is, the cheaper that is beside a look at the whole.
+pub(super) fn part_tolerance(survey: &Survey, tolerance: f64, part: usize, whole: usize) -> f64 {
+    (0.03 * survey.excess * (part as f64 / whole as f64).powi(2)).max(0.5 * tolerance)
+}
+
+/// Notices when rounding has put an end to progress.
+#[derive(Default)]
+pub(super) struct Patience {
+    best: Option<(f64, f64)>,
+    idle: usize,
+}
+
+impl Patience {
+    /// Whether `rounds` calls in a row have bettered neither the excess nor the objective.
+    pub fn exhausted(&mut self, survey: &Survey, objective: f64, rounds: usize) -> bool {
+        let (excess, best) = self.best.unwrap_or((f64::INFINITY, f64::NEG_INFINITY));
+        if survey.excess < 0.95 * excess || objective > best + 1e-11 {
+            (self.best, self.idle) = (Some((excess.min(survey.excess), best.max(objective))), 0);
+        } else {
+            self.idle += 1;
+        }
+        self.idle >= rounds
+    }
+}

@@ -1,0 +1,180 @@
+//! Triangular factors of covariance matrices, and the small dense algebra around them.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::{MatMut, MatRef, Par};
+use nalgebra::DMatrix;
+
+use crate::simd::{add_scaled, dot};
+
+/// The map from `x` to the `z` that solves `Uᵀ z = x - offset`, for an r × n upper trapezoid `U`.
+///
+/// When r < n the last n - r columns depend on the first r. For those the map gives what is left
+/// of `x` after that dependence, in units of the `slack` that rounding allows it.
+#[derive(Clone, Debug)]
+pub(crate) struct Factor {
+    upper: DMatrix<f64>,
+    offset: Vec<f64>,
+    inverse_diagonal: Vec<f64>,
+}
+
+impl Factor {
+    pub fn new(upper: DMatrix<f64>, offset: Vec<f64>, slack: &[f64]) -> Self {
+        let diagonal = (0..upper.nrows()).map(|j| upper[(j, j)]).chain(slack.iter().copied());
+        let inverse_diagonal = diagonal.map(|d| 1.0 / d.max(f64::MIN_POSITIVE)).collect();
+        Self { upper, offset, inverse_diagonal }
+    }
+
+    /// The Cholesky factor, from the lower triangle, if the matrix is positive definite.
+    pub fn cholesky(mut covariance: DMatrix<f64>, offset: Vec<f64>) -> Option<Self> {
+        cholesky(&mut covariance)?;
+        covariance.fill_upper_triangle(0.0, 1);
+        covariance.transpose_mut();
+        Some(Self::new(covariance, offset, &[]))
+    }
+
+    pub fn rank(&self) -> usize {
+        self.upper.nrows()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.upper.ncols()
+    }
+
+    pub fn upper(&self) -> &DMatrix<f64> {
+        &self.upper
+    }
+
+    pub fn offset(&self) -> &[f64] {
+        &self.offset
+    }
+
+    pub fn inverse_diagonal(&self) -> &[f64] {
+        &self.inverse_diagonal
+    }
+
+    pub fn slack(&self) -> Vec<f64> {
+        self.inverse_diagonal[self.rank()..].iter().map(|inverse| 1.0 / inverse).collect()
+    }
+
+    /// `ln det` of the covariance of the first r columns.
+    pub fn log_det(&self) -> f64 {
+        (0..self.rank()).map(|j| 2.0 * self.upper[(j, j)].ln()).sum()
+    }
+
+    /// The least share of a column's spread that the columns before it leave unexplained.
+    pub fn thinness(&self) -> f64 {
+        let share = |j: usize| {
+            let column = self.upper.column(j);
+            let squares = column.iter().map(|u| (u * self.inverse_diagonal[j]).powi(2));
+            squares.sum::<f64>().sqrt().recip()
+        };
+        (0..self.rank()).map(share).fold(1.0, f64::min)
+    }
+
+    /// This map and then `inner`, which acts on its r coordinates, as one map.
+    pub fn then(&self, inner: &Factor) -> Self {
+        let mut offset = self.offset.clone();
+        for (offset, column) in offset.iter_mut().zip(self.upper.column_iter()) {
+            *offset += dot(column.as_slice(), &inner.offset);
+        }
+        Self::new(product(view(&inner.upper), view(&self.upper)), offset, &self.slack())
+    }
+}
+
+pub(crate) fn view(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
+    MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
+}
+
+pub(crate) fn view_mut(matrix: &mut DMatrix<f64>) -> MatMut<'_, f64> {
+    let (rows, columns) = matrix.shape();
+    MatMut::from_column_major_slice_mut(matrix.as_mut_slice(), rows, columns)
+}
+
+pub(crate) fn product(a: MatRef<f64>, b: MatRef<f64>) -> DMatrix<f64> {
+    let mut out = DMatrix::zeros(a.nrows(), b.ncols());
+    faer::linalg::matmul::matmul(view_mut(&mut out), faer::Accum::Replace, a, b, 1.0, Par::Seq);
+    out
+}
+
+/// Replaces the lower triangle by its Cholesky factor, if the matrix is positive definite.
+pub(crate) fn cholesky(matrix: &mut DMatrix<f64>) -> Option<()> {
+    let needed = cholesky_in_place_scratch::<f64>(matrix.nrows(), Par::Seq, Default::default());
+    let mut scratch = MemBuffer::new(needed);
+    let stack = MemStack::new(&mut scratch);
+    cholesky_in_place(view_mut(matrix), Default::default(), Par::Seq, stack, Default::default())
+        .ok()
+        .map(drop)
+}
+
+/// The singular values of `root`, descending, and its right singular vectors as columns.
+///
+/// One-sided Jacobi rotations on the triangle from a pivoted factorisation keep the relative
+/// accuracy of small values when the columns' units differ by many powers of ten, which
+/// bidiagonalisation does not (Demmel and Veselić). `root` must have full row rank.
+pub(crate) fn principal_axes(root: &DMatrix<f64>) -> (Vec<f64>, DMatrix<f64>) {
+    let (rank, n) = root.shape();
+    let unit = power_of_two(root.amax());
+    let mut axes = root.transpose() / unit;
+    let cells = axes.as_mut_slice();
+    let mut spare = vec![0.0; n];
+    let tolerance = f64::EPSILON * (n as f64).sqrt();
+    for _sweep in 0..60 {
+        let mut settled = true;
+        for q in 1..rank {
+            let (before, after) = cells.split_at_mut(q * n);
+            let b = &mut after[..n];
+            for a in before.chunks_exact_mut(n) {
+                let (aa, bb, ab) = (dot(a, a), dot(b, b), dot(a, b));
+                if ab.abs() <= tolerance * aa.sqrt() * bb.sqrt() {
+                    continue;
+                }
+                settled = false;
+                let cotangent = (bb - aa) / (2.0 * ab);
+                let tangent = cotangent.signum() / (cotangent.abs() + cotangent.hypot(1.0));
+                let cosine = tangent.hypot(1.0).recip();
+                spare.copy_from_slice(a);
+                add_scaled(a, -tangent, b);
+                add_scaled(b, tangent, &spare);
+                a.iter_mut().chain(b.iter_mut()).for_each(|x| *x *= cosine);
+            }
+        }
+        if settled {
+            break;
+        }
+    }
+    let mut lengths = Vec::with_capacity(rank);
+    for mut axis in axes.column_iter_mut() {
+        // Dividing by the largest entry also fixes the sign.
+        let largest = axis[axis.iamax()];
+        axis /= largest;
+        lengths.push(axis.normalize_mut() * largest.abs() * unit);
+    }
+    let mut order: Vec<usize> = (0..rank).collect();
+    order.sort_by(|&a, &b| lengths[b].total_cmp(&lengths[a]));
+    (order.iter().map(|&k| lengths[k]).collect(), axes.select_columns(&order))
+}
+
+/// A power of two near `magnitude`: dividing by it is exact, and keeps squares in range.
+pub(crate) fn power_of_two(magnitude: f64) -> f64 {
+    f64::from_bits(magnitude.max(f64::MIN_POSITIVE).to_bits() & (0x7ff << 52))
+}
+
+/// The lower triangle of `a aᵀ`.
+pub(crate) fn lower_gram(a: MatRef<f64>) -> DMatrix<f64> {
+    use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+    let mut out = DMatrix::zeros(a.nrows(), a.nrows());
+    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    matmul(
+        view_mut(&mut out),
+        lower,
+        faer::Accum::Replace,
+        a,
+        full,
+        a.transpose(),
+        full,
+        1.0,
+        Par::Seq,
+    );
+    out
+}

@@ -1,0 +1,112 @@
+//! Weighted rows. Rows of weight 0 are left out here, once, so no kernel meets one.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::error::ensure_size;
+use crate::simd::sum;
+use crate::tile::TILE;
+use crate::{Control, Error, Result, Rows};
+
+/// At least one row, each with a positive weight.
+pub(crate) struct Sample<'a> {
+    table: Rows<'a>,
+    members: Option<Vec<usize>>,
+    weights: Option<Cow<'a, [f64]>>,
+    total: f64,
+}
+
+/// Checks that there is a usable weight for each of `len` rows.
+pub(crate) fn check_weights(weights: &[f64], len: usize) -> Result<()> {
+    ensure_size("values in sample_weight, one a row", len, weights.len())?;
+    if let Some(row) = weights.iter().position(|w| !(0.0..f64::INFINITY).contains(w)) {
+        return Err(Error::Weight { row, value: weights[row] });
+    }
+    match weights.iter().sum::<f64>() {
+        0.0 => Err(Error::Invalid("sample_weight is zero for every row".into())),
+        total if !total.is_normal() => {
+            Err(Error::Invalid(format!("sample_weight sums to {total:e}; rescale the weights")))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(table: Rows<'a>, weights: Option<&'a [f64]>, control: Control) -> Result<Self> {
+        table.ensure_not_empty()?;
+        let Some(given) = weights else {
+            return Ok(Self { table, members: None, weights: None, total: table.len() as f64 });
+        };
+        check_weights(given, table.len())?;
+        if given.contains(&0.0) {
+            table.check(control)?;
+            let members = (0..given.len()).filter(|&i| given[i] > 0.0).collect();
+            return Ok(Self::of(table, members, weights));
+        }
+        Ok(Self { table, members: None, weights: Some(given.into()), total: sum(given) })
+    }
+
+    /// The table's rows at `members`, whose entries in `weights` must be positive.
+    pub fn of(table: Rows<'a>, members: Vec<usize>, weights: Option<&[f64]>) -> Self {
+        let weights = weights.map(|all| members.iter().map(|&i| all[i]).collect::<Cow<[f64]>>());
+        let total = weights.as_ref().map_or(members.len() as f64, |w| sum(w));
+        Self { table, members: Some(members), weights, total }
+    }
+
+    /// All the rows of `parts`, which are samples of `table`.
+    pub fn union(table: Rows<'a>, parts: &[Sample]) -> Self {
+        let sources =
+            |part: &Sample| (0..part.len()).map(|i| part.rows().source(i)).collect::<Vec<_>>();
+        let weights: Option<Vec<&[f64]>> = parts.iter().map(Sample::weights).collect();
+        Self {
+            table,
+            members: Some(parts.iter().flat_map(sources).collect()),
+            weights: weights.map(|weights| weights.concat().into()),
+            total: parts.iter().map(Sample::total).sum(),
+        }
+    }
+
+    /// The same rows, each with weight 1.
+    pub fn unweighted(&self) -> Sample<'_> {
+        let table = self.rows();
+        Sample { table, members: None, weights: None, total: table.len() as f64 }
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        self.members.as_ref().map_or(self.table, |members| self.table.select(members))
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows().len()
+    }
+
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// The weights of at most one tile of rows.
+    pub fn weights_in(&self, range: Range<usize>) -> &[f64] {
+        static ONES: [f64; TILE] = [1.0; TILE];
+        self.weights().map_or_else(|| &ONES[..range.len()], |weights| &weights[range.clone()])
+    }
+
+    pub fn total(&self) -> f64 {
+        self.total
+    }
+
+    /// The first of the heaviest rows: an origin that is sure to lie among the data.
+    pub fn anchor(&self, columns: &[usize]) -> Vec<f64> {
+        let heaviest = self
+            .weights()
+            .map_or(0, |w| (0..w.len()).fold(0, |best, i| if w[i] > w[best] { i } else { best }));
+        columns.iter().map(|&j| self.rows().get(heaviest, j)).collect()
+    }
+
+    /// One value a member, as one value a row of the table, with 0 for the rows left out.
+    pub fn spread(&self, values: Vec<f64>) -> Vec<f64> {
+        let Some(members) = &self.members else { return values };
+        let mut all = vec![0.0; self.table.len()];
+        members.iter().zip(values).for_each(|(&i, value)| all[i] = value);
+        all
+    }
+}

@@ -1,0 +1,81 @@
+//! Run-time choice of the instruction set, and the vector primitives built on it.
+
+use std::sync::LazyLock;
+
+use pulp::{Arch, Simd};
+
+/// The widest instruction set present, unless `QUADRICA_SIMD` is `avx2` or `baseline`.
+pub(crate) fn arch() -> Arch {
+    static CHOICE: LazyLock<Arch> =
+        LazyLock::new(|| match std::env::var("QUADRICA_SIMD").as_deref() {
+            Ok("baseline") => Arch::Scalar,
+            #[cfg(target_arch = "x86_64")]
+            Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
+            _ => Arch::new(),
+        });
+    *CHOICE
+}
+
+/// `Σ aᵢ bᵢ` over slices of one length.
+#[pulp::with_simd(dot = arch())]
+#[inline(always)]
+pub(crate) fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
+    let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let mut sums = [simd.splat_f64s(0.0); 4];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..4 {
+            sums[lane] = simd.mul_add_e_f64s(a[lane], b[lane], sums[lane]);
+        }
+    }
+    let mut sum = simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        sum = simd.mul_add_e_f64s(a, b, sum);
+    }
+    a_tail.iter().zip(b_tail).fold(simd.reduce_sum_f64s(sum), |sum, (a, b)| sum + a * b)
+}
+
+/// `y += scale · x` over slices of one length.
+#[pulp::with_simd(add_scaled = arch())]
+#[inline(always)]
+pub(crate) fn add_scaled_with<'a, S: Simd>(simd: S, y: &'a mut [f64], scale: f64, x: &'a [f64]) {
+    let ((y, y_tail), (x, x_tail)) = (S::as_mut_simd_f64s(y), S::as_simd_f64s(x));
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y = simd.mul_add_e_f64s(simd.splat_f64s(scale), x, *y);
+    }
+    for (y, x) in y_tail.iter_mut().zip(x_tail) {
+        *y += scale * x;
+    }
+}
+
+/// The least and the greatest of values that are not NaN.
+#[pulp::with_simd(extremes = arch())]
+#[inline(always)]
+pub(crate) fn extremes_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> (f64, f64) {
+    let (vectors, tail) = S::as_simd_f64s(values);
+    let (mut low, mut high) = (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
+    for &vector in vectors {
+        (low, high) = (simd.min_f64s(low, vector), simd.max_f64s(high, vector));
+    }
+    let start = (simd.reduce_min_f64s(low), simd.reduce_max_f64s(high));
+    tail.iter().fold(start, |(low, high), &x| (low.min(x), high.max(x)))
+}
+
+/// The sum, pairwise over blocks so that a million equal terms keep their digits.
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    static ONES: [f64; 512] = [1.0; 512];
+    if values.len() <= ONES.len() {
+        return dot(values, &ONES[..values.len()]);
+    }
+    let (first, second) = values.split_at(values.len() / 2);
+    sum(first) + sum(second)
+}
+
+/// The vector of values that starts at `at`, with zeros past the end.
+#[inline(always)]
+pub(crate) fn lanes<S: Simd>(simd: S, values: &[f64], at: usize) -> S::f64s {
+    match values.get(at..at + S::F64_LANES) {
+        Some(whole) => S::as_simd_f64s(whole).0[0],
+        None => simd.partial_load_f64s(&values[at..]),
+    }
+}

@@ -1,0 +1,347 @@
+//! A cache-sized block of rows stored by column, and the two kernels that run on it.
+//!
+//! Vectors run across rows, so a row's result never depends on its neighbours, its position or the
+//! input's layout. Each kernel costs n²/2 multiply-adds a row.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use nalgebra::DMatrix;
+use pulp::Simd;
+
+use crate::factor::Factor;
+use crate::simd::{arch, dot_with};
+
+/// The most rows in a tile.
+pub(crate) const TILE: usize = 192;
+/// Vectors that a kernel advances together.
+const WIDE: usize = 3;
+/// Rows that the widest instruction set advances together. Columns are padded to a multiple.
+const STRIP: usize = WIDE * 8;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([f64; 8]);
+
+/// Up to [`TILE`] rows. Whoever fills a column zeroes its padding.
+#[derive(Clone)]
+pub(crate) struct Tile {
+    lines: Vec<CacheLine>,
+    stride: usize,
+    len: usize,
+}
+
+/// Rows for one task: enough to repay a thread, and few enough n × n partial sums to hold.
+pub(crate) fn task_rows(rows: usize, columns: usize) -> usize {
+    let worth_a_thread = 1_500_000 / (columns + 8).pow(2);
+    worth_a_thread.max(rows / 64).max(4 * columns).next_multiple_of(TILE)
+}
+
+impl Tile {
+    /// Zeros, in `rows` rows or [`TILE`] if that is fewer.
+    pub fn new(rows: usize, columns: usize) -> Self {
+        let len = rows.min(TILE);
+        // An odd number of lines spreads one row's cells over all cache sets.
+        let lines = (len.next_multiple_of(STRIP) / 8) | 1;
+        Self { lines: vec![CacheLine::zeroed(); lines * columns], stride: 8 * lines, len }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn columns(&self) -> usize {
+        8 * self.lines.len() / self.stride
+    }
+
+    /// Readies the tile for `len` rows, and gives its cells with the step between columns.
+    pub fn reset(&mut self, len: usize) -> (&mut [f64], usize) {
+        self.len = len;
+        let (stride, padded) = (self.stride, len.next_multiple_of(STRIP));
+        let cells = self.cells_mut();
+        if padded > len {
+            cells.chunks_exact_mut(stride).for_each(|column| column[len..padded].fill(0.0));
+        }
+        (cells, stride)
+    }
+
+    fn cells(&self) -> &[f64] {
+        bytemuck::cast_slice(&self.lines)
+    }
+
+    fn cells_mut(&mut self) -> &mut [f64] {
+        bytemuck::cast_slice_mut(&mut self.lines)
+    }
+
+    pub fn column(&self, j: usize) -> &[f64] {
+        &self.cells()[j * self.stride..][..self.len]
+    }
+
+    pub fn column_mut(&mut self, j: usize) -> &mut [f64] {
+        let (stride, len) = (self.stride, self.len);
+        &mut self.cells_mut()[j * stride..][..len]
+    }
+
+    /// Columns `j` and `k`, for `j < k`.
+    pub fn column_pair(&mut self, j: usize, k: usize) -> (&[f64], &mut [f64]) {
+        let (stride, len) = (self.stride, self.len);
+        let (before, after) = self.cells_mut().split_at_mut(k * stride);
+        (&before[j * stride..][..len], &mut after[..len])
+    }
+
+    /// Keeps the first `columns` columns.
+    pub fn truncated(mut self, columns: usize) -> Self {
+        self.lines.truncate(columns * self.stride / 8);
+        self.lines.shrink_to_fit();
+        self
+    }
+
+    /// Copies row `from` of `source` over row `to`.
+    pub fn copy_row(&mut self, to: usize, source: &Tile, from: usize) {
+        let stride = self.stride;
+        let columns = source.cells().chunks_exact(source.stride);
+        for (out, column) in self.cells_mut().chunks_exact_mut(stride).zip(columns) {
+            out[to] = column[from];
+        }
+    }
+
+    /// Becomes `source` with each row times its weight.
+    pub fn weigh(&mut self, source: &Tile, weights: &[f64]) {
+        arch().dispatch(
+            #[inline(always)]
+            || {
+                let (cells, stride) = self.reset(source.len);
+                for (j, column) in cells.chunks_exact_mut(stride).enumerate() {
+                    for ((out, x), w) in column.iter_mut().zip(source.column(j)).zip(weights) {
+                        *out = x * w;
+                    }
+                }
+            },
+        );
+    }
+
+    /// Takes each column's weighted sum over `total` out of it, and leaves that in `mean`.
+    pub fn center(&mut self, weights: &[f64], total: f64, mean: &mut [f64]) {
+        center(self, weights, total, mean);
+    }
+
+    /// Adds `selfᵀ other` to the lower triangle of `sum`. The upper one is left undefined.
+    pub fn add_gram(&self, other: &Tile, sum: &mut DMatrix<f64>) {
+        gram(self, other, sum);
+    }
+
+    /// Replaces each row by its coordinates under `factor`.
+    pub fn solve(&mut self, factor: &Factor) {
+        solve(self, None, factor);
+    }
+
+    /// Becomes the coordinates of `source`'s rows under `factor`.
+    pub fn solve_from(&mut self, source: &Tile, factor: &Factor) {
+        self.len = source.len;
+        solve(self, Some(source), factor);
+    }
+
+    /// Each row's sum of squares over `columns`, times `scale`.
+    pub fn squared_norms(&self, columns: Range<usize>, scale: f64, out: &mut [f64]) {
+        squared_norms(self, columns, scale, out);
+    }
+}
+
+#[pulp::with_simd(center = arch())]
+#[inline(always)]
+fn center_with<'a, S: Simd>(
+    simd: S,
+    tile: &'a mut Tile,
+    weights: &'a [f64],
+    total: f64,
+    mean: &'a mut [f64],
+) {
+    for (j, mean) in mean.iter_mut().enumerate() {
+        let column = tile.column_mut(j);
+        let shift = dot_with(simd, column, weights) / total;
+        column.iter_mut().for_each(|x| *x -= shift);
+        *mean = shift;
+    }
+}
+
+#[inline(always)]
+fn vectors<S: Simd>(tile: &Tile, j: usize, count: usize) -> &[S::f64s] {
+    &S::as_simd_f64s(&tile.cells()[j * tile.stride..]).0[..count]
+}
+
+#[pulp::with_simd(gram = arch())]
+#[inline(always)]
+fn gram_with<'a, S: Simd>(simd: S, a: &'a Tile, b: &'a Tile, sum: &'a mut DMatrix<f64>) {
+    let (n, count) = (sum.nrows(), a.len.div_ceil(S::F64_LANES));
+    let sum = sum.as_mut_slice();
+    for k in (0..n).step_by(3) {
+        // Blocks at the edge repeat the last column, and drop what that adds.
+        let right = [k, k + 1, k + 2].map(|k| vectors::<S>(b, k.min(n - 1), count));
+        for j in (k..n).step_by(3) {
+            let left = [
+                vectors::<S>(a, j, count),
+                vectors::<S>(a, (j + 1).min(n - 1), count),
+                vectors::<S>(a, (j + 2).min(n - 1), count),
+            ];
+            let right = [&right[0][..count], &right[1][..count], &right[2][..count]];
+            let mut block = [[simd.splat_f64s(0.0); 3]; 3];
+            for i in 0..count {
+                for (block, right) in block.iter_mut().zip(right) {
+                    for (cell, left) in block.iter_mut().zip(left) {
+                        *cell = simd.mul_add_e_f64s(left[i], right[i], *cell);
+                    }
+                }
+            }
+            for (q, block) in block.into_iter().enumerate() {
+                for (p, cell) in block.into_iter().enumerate() {
+                    if j + p < n && k + q < n {
+                        sum[(k + q) * n + j + p] += simd.reduce_sum_f64s(cell);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[pulp::with_simd(solve = arch())]
+#[inline(always)]
+fn solve_with<'a, S: Simd>(
+    simd: S,
+    tile: &'a mut Tile,
+    source: Option<&'a Tile>,
+    factor: &'a Factor,
+) {
+    let (rank, n) = (factor.rank(), factor.columns());
+    for strip in 0..tile.len.div_ceil(WIDE * S::F64_LANES) {
+        let mut j = 0;
+        while j < n {
+            // A panel lies wholly among the coordinates or wholly among the residuals.
+            let height = (if j < rank { rank } else { n } - j).min(4);
+            match height {
+                4 => panel::<S, 4>(simd, tile, source, factor, j, strip * WIDE),
+                3 => panel::<S, 3>(simd, tile, source, factor, j, strip * WIDE),
+                2 => panel::<S, 2>(simd, tile, source, factor, j, strip * WIDE),
+                _ => panel::<S, 1>(simd, tile, source, factor, j, strip * WIDE),
+            }
+            j += height;
+        }
+    }
+}
+
+/// Forward substitution for columns `j..j + H` of one strip of rows, held in registers.
+#[inline(always)]
+fn panel<S: Simd, const H: usize>(
+    simd: S,
+    tile: &mut Tile,
+    source: Option<&Tile>,
+    factor: &Factor,
+    j: usize,
+    at: usize,
+) {
+    let rank = factor.rank();
+    let (known, stride) = (j.min(rank), tile.stride / S::F64_LANES);
+    let upper = &factor.upper().as_slice()[j * rank..][..H * rank];
+    let (offsets, inverses) = (&factor.offset()[j..j + H], &factor.inverse_diagonal()[j..j + H]);
+    let mut sums = [[simd.splat_f64s(0.0); WIDE]; H];
+    let mut coefficients = [upper; H];
+    for h in 0..H {
+        let start = &vectors::<S>(source.unwrap_or(tile), j + h, at + WIDE)[at..];
+        for v in 0..WIDE {
+            sums[h][v] = simd.sub_f64s(start[v], simd.splat_f64s(offsets[h]));
+        }
+        coefficients[h] = &upper[h * rank..][..known];
+    }
+    let cells = S::as_mut_simd_f64s(tile.cells_mut()).0;
+    assert!(at + WIDE <= stride && known * stride <= cells.len());
+    for k in 0..known {
+        // SAFETY: k < known, so the assertion above bounds the range. Checking it here instead
+        // spills the twelve sums out of their registers.
+        let z = unsafe { cells.get_unchecked(k * stride + at..k * stride + at + WIDE) };
+        for h in 0..H {
+            let coefficient = simd.splat_f64s(coefficients[h][k]);
+            for v in 0..WIDE {
+                sums[h][v] = simd.negate_mul_add_e_f64s(coefficient, z[v], sums[h][v]);
+            }
+        }
+    }
+    for h in 0..H {
+        let out = &mut cells[(j + h) * stride + at..][..WIDE];
+        for v in 0..WIDE {
+            out[v] = simd.mul_f64s(sums[h][v], simd.splat_f64s(inverses[h]));
+        }
+        if j < rank {
+            for later in h + 1..H {
+                let coefficient = simd.splat_f64s(upper[later * rank + j + h]);
+                for v in 0..WIDE {
+                    sums[later][v] =
+                        simd.negate_mul_add_e_f64s(coefficient, out[v], sums[later][v]);
+                }
+            }
+        }
+    }
+}
+
+#[pulp::with_simd(squared_norms = arch())]
+#[inline(always)]
+fn squared_norms_with<'a, S: Simd>(
+    simd: S,
+    tile: &'a Tile,
+    columns: Range<usize>,
+    scale: f64,
+    out: &'a mut [f64],
+) {
+    let columns = &tile.cells()[columns.start * tile.stride..columns.end * tile.stride];
+    let mut norms = [0.0; TILE];
+    let strips = tile.len.div_ceil(WIDE * S::F64_LANES);
+    let norm_strips = S::as_mut_simd_f64s(&mut norms).0.as_chunks_mut::<WIDE>().0;
+    for (strip, norms) in norm_strips[..strips].iter_mut().enumerate() {
+        let mut sums = [simd.splat_f64s(0.0); WIDE];
+        for column in columns.chunks_exact(tile.stride) {
+            let z = &S::as_simd_f64s(column).0[strip * WIDE..][..WIDE];
+            for v in 0..WIDE {
+                sums[v] = simd.mul_add_e_f64s(z[v], z[v], sums[v]);
+            }
+        }
+        for v in 0..WIDE {
+            norms[v] = simd.mul_f64s(sums[v], simd.splat_f64s(scale));
+        }
+    }
+    out.copy_from_slice(&norms[..tile.len]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Both kernels against plain matrix algebra, at a vector width that the machine need not have.
+    fn matches_matrix_algebra<S: Simd>(simd: S) {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (m, n) in [(1, 1), (7, 3), (25, 6), (100, 13), (TILE, 8)] {
+            let x = DMatrix::from_fn(m, n, |_, _| rng.f64() - 0.5);
+            let mut tile = Tile::new(m, n);
+            (0..n).for_each(|j| tile.column_mut(j).copy_from_slice(x.column(j).as_slice()));
+
+            let mut sum = DMatrix::zeros(n, n);
+            gram_with(simd, &tile, &tile, &mut sum);
+            assert!((sum.lower_triangle() - x.tr_mul(&x).lower_triangle()).amax() < 1e-12);
+
+            let upper =
+                DMatrix::from_fn(n, n, |_, _| rng.f64()).upper_triangle() + DMatrix::identity(n, n);
+            let z = upper.tr_solve_upper_triangular(&x.add_scalar(-0.25).transpose()).unwrap();
+            solve_with(simd, &mut tile, None, &Factor::new(upper, vec![0.25; n], &[]));
+            let mut norms = vec![0.0; m];
+            squared_norms_with(simd, &tile, 0..n, 2.0, &mut norms);
+            for (norm, z) in norms.iter().zip(z.column_iter()) {
+                assert!((norm - 2.0 * z.norm_squared()).abs() < 1e-12);
+            }
+        }
+    }
+
+    #[test]
+    fn kernels_are_right_at_every_vector_width() {
+        matches_matrix_algebra(pulp::Scalar);
+        matches_matrix_algebra(pulp::Scalar128b);
+        matches_matrix_algebra(pulp::Scalar256b);
+        matches_matrix_algebra(pulp::Scalar512b);
+    }
+}
