@@ -17,6 +17,7 @@
 
 mod classes;
 mod control;
+mod distinct;
 pub mod ellipsoid;
 mod error;
 mod factor;

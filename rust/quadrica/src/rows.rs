@@ -162,18 +162,20 @@ impl<'a> Rows<'a> {
         tile: &mut Tile,
     ) {
         let (len, n) = (range.len(), columns.len());
+        let next = range.end..self.len.min(range.end + TILE);
+        if self.column_step == 1 && !next.is_empty() {
+            let address = |i: usize| cells.as_ptr().addr() + i * self.row_step * size_of::<T>();
+            let (first, last) = (self.source(next.start), self.source(next.end - 1));
+            // Fetching the gaps between sparse rows would cost more than it saves.
+            let dense = (first..first + 3 * TILE).contains(&last);
+            tile.ahead = if dense { address(first)..address(last + 1) } else { 0..0 };
+        }
         let (out, stride) = tile.reset(len);
         if self.row_step == 1 && self.selection.is_none() {
-            return arch().dispatch(
-                #[inline(always)]
-                || {
-                    for ((out, j), origin) in out.chunks_exact_mut(stride).zip(columns).zip(origin)
-                    {
-                        let column = &cells[j * self.column_step..][range.clone()];
-                        out.iter_mut().zip(column).for_each(|(out, &x)| *out = x.into() - origin);
-                    }
-                },
-            );
+            for ((out, j), &origin) in out.chunks_exact_mut(stride).zip(columns).zip(origin) {
+                subtract(&cells[j * self.column_step..][range.clone()], origin, out);
+            }
+            return;
         }
         let mut starts = [0; TILE];
         starts.iter_mut().zip(range).for_each(|(start, i)| *start = self.source(i) * self.row_step);
@@ -200,6 +202,17 @@ impl<'a> Rows<'a> {
             j = group.end;
         }
     }
+}
+
+#[pulp::with_simd(subtract = arch())]
+#[inline(always)]
+fn subtract_with<'a, S: pulp::Simd, T: Copy + Into<f64>>(
+    _simd: S,
+    column: &'a [T],
+    origin: f64,
+    out: &'a mut [f64],
+) {
+    out.iter_mut().zip(column).for_each(|(out, &x)| *out = x.into() - origin);
 }
 
 /// Moves four adjacent columns, four rows at a time. Returns how many rows it moved.

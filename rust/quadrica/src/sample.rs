@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::distinct::{Groups, seems_repetitive};
 use crate::error::ensure_size;
 use crate::simd::sum;
 use crate::tile::TILE;
@@ -14,6 +15,8 @@ pub(crate) struct Sample<'a> {
     members: Option<Vec<usize>>,
     weights: Option<Cow<'a, [f64]>>,
     total: f64,
+    /// If identical rows were merged: the sample before that, and where each of its rows went.
+    unmerged: Option<Box<(Sample<'a>, Vec<usize>)>>,
 }
 
 /// Checks that there is a usable weight for each of `len` rows.
@@ -35,7 +38,7 @@ impl<'a> Sample<'a> {
     pub fn new(table: Rows<'a>, weights: Option<&'a [f64]>, control: Control) -> Result<Self> {
         table.ensure_not_empty()?;
         let Some(given) = weights else {
-            return Ok(Self { table, members: None, weights: None, total: table.len() as f64 });
+            return Ok(Self::build(table, None, None));
         };
         check_weights(given, table.len())?;
         if given.contains(&0.0) {
@@ -43,33 +46,54 @@ impl<'a> Sample<'a> {
             let members = (0..given.len()).filter(|&i| given[i] > 0.0).collect();
             return Ok(Self::of(table, members, weights));
         }
-        Ok(Self { table, members: None, weights: Some(given.into()), total: sum(given) })
+        Ok(Self::build(table, None, Some(given.into())))
     }
 
     /// The table's rows at `members`, whose entries in `weights` must be positive.
     pub fn of(table: Rows<'a>, members: Vec<usize>, weights: Option<&[f64]>) -> Self {
         let weights = weights.map(|all| members.iter().map(|&i| all[i]).collect::<Cow<[f64]>>());
-        let total = weights.as_ref().map_or(members.len() as f64, |w| sum(w));
-        Self { table, members: Some(members), weights, total }
+        Self::build(table, Some(members), weights)
+    }
+
+    fn build(
+        table: Rows<'a>,
+        members: Option<Vec<usize>>,
+        weights: Option<Cow<'a, [f64]>>,
+    ) -> Self {
+        let len = members.as_ref().map_or(table.len(), Vec::len);
+        let total = weights.as_ref().map_or(len as f64, |weights| sum(weights));
+        Self { table, members, weights, total, unmerged: None }
+    }
+
+    /// With identical rows merged into one of their summed weight, if there are many such.
+    pub fn merged_if_repetitive(self, control: Control) -> Result<Self> {
+        if !seems_repetitive(self.rows()) {
+            return Ok(self);
+        }
+        let Groups { first, of_row } = Groups::of_rows(self.rows(), control)?;
+        let mut weights = vec![0.0; first.len()];
+        of_row.iter().enumerate().for_each(|(i, &group)| weights[group] += self.weight(i));
+        let members = first.into_iter().map(|i| self.rows().source(i)).collect();
+        let merged = Self::build(self.table, Some(members), Some(weights.into()));
+        Ok(Self { unmerged: Some(Box::new((self, of_row))), ..merged })
     }
 
     /// All the rows of `parts`, which are samples of `table`.
     pub fn union(table: Rows<'a>, parts: &[Sample]) -> Self {
         let sources =
             |part: &Sample| (0..part.len()).map(|i| part.rows().source(i)).collect::<Vec<_>>();
-        let weights: Option<Vec<&[f64]>> = parts.iter().map(Sample::weights).collect();
-        Self {
+        let weights = parts.iter().flat_map(|part| (0..part.len()).map(|i| part.weight(i)));
+        let weighted = parts.iter().any(|part| part.weights.is_some());
+        Self::build(
             table,
-            members: Some(parts.iter().flat_map(sources).collect()),
-            weights: weights.map(|weights| weights.concat().into()),
-            total: parts.iter().map(Sample::total).sum(),
-        }
+            Some(parts.iter().flat_map(sources).collect()),
+            weighted.then(|| weights.collect()),
+        )
     }
 
     /// The same rows, each with weight 1.
     pub fn unweighted(&self) -> Sample<'_> {
-        let table = self.rows();
-        Sample { table, members: None, weights: None, total: table.len() as f64 }
+        Sample::build(self.rows(), None, None)
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -82,6 +106,11 @@ impl<'a> Sample<'a> {
 
     pub fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref()
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, i: usize) -> f64 {
+        self.weights().map_or(1.0, |weights| weights[i])
     }
 
     /// The weights of at most one tile of rows.
@@ -102,8 +131,15 @@ impl<'a> Sample<'a> {
         columns.iter().map(|&j| self.rows().get(heaviest, j)).collect()
     }
 
-    /// One value a member, as one value a row of the table, with 0 for the rows left out.
+    /// One amount a member, as one a row of the table. Merged rows share theirs by weight, and rows
+    /// left out get 0.
     pub fn spread(&self, values: Vec<f64>) -> Vec<f64> {
+        if let Some((before, groups)) = self.unmerged.as_deref() {
+            let share = |(i, &group): (usize, &usize)| {
+                values[group] * (before.weight(i) / self.weight(group))
+            };
+            return before.spread(groups.iter().enumerate().map(share).collect());
+        }
         let Some(members) = &self.members else { return values };
         let mut all = vec![0.0; self.table.len()];
         members.iter().zip(values).for_each(|(&i, value)| all[i] = value);

@@ -92,10 +92,15 @@ impl Greatest {
         }
     }
 
-    /// The rows, in no order.
-    pub fn rows(mut self) -> impl Iterator<Item = usize> {
-        self.trim();
-        self.kept.into_iter().map(|(_, row)| row)
+    /// The greatest of the rows offered to any of `parts`, which have one count. In no order.
+    pub fn among<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Vec<usize> {
+        let mut all = Self::new(0);
+        for part in parts {
+            all.count = part.count;
+            part.kept.iter().for_each(|&(key, row)| all.offer(key, row));
+        }
+        all.trim();
+        all.kept.into_iter().map(|(_, row)| row).collect()
     }
 }
 
@@ -130,7 +135,7 @@ mod tests {
         fastrand::Rng::with_seed(3).shuffle(&mut keys);
         let mut greatest = Greatest::new(30);
         keys.iter().for_each(|&key| greatest.offer(key as f64, key));
-        let mut rows: Vec<usize> = greatest.rows().collect();
+        let mut rows: Vec<usize> = Greatest::among([&greatest]);
         rows.sort_unstable();
         assert_eq!(rows, (970..1000).collect::<Vec<_>>());
     }

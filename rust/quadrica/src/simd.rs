@@ -79,3 +79,29 @@ pub(crate) fn lanes<S: Simd>(simd: S, values: &[f64], at: usize) -> S::f64s {
         None => simd.partial_load_f64s(&values[at..]),
     }
 }
+
+/// Brings a range of addresses into cache in instalments, so that memory and arithmetic overlap.
+pub(crate) struct Prefetch {
+    lines: std::iter::StepBy<std::ops::Range<usize>>,
+    each: usize,
+}
+
+impl Prefetch {
+    #[inline(always)]
+    pub fn new(addresses: &std::ops::Range<usize>, instalments: usize) -> Self {
+        let each = addresses.len().div_ceil(64 * instalments.max(1));
+        Self { lines: addresses.clone().step_by(64), each }
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        for _address in self.lines.by_ref().take(self.each) {
+            // SAFETY: a prefetch is a hint, which neither reads nor faults at any address.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
+            }
+        }
+    }
+}

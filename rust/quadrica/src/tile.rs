@@ -10,7 +10,7 @@ use nalgebra::DMatrix;
 use pulp::Simd;
 
 use crate::factor::Factor;
-use crate::simd::{arch, dot_with};
+use crate::simd::{Prefetch, arch, dot_with};
 
 /// The most rows in a tile.
 pub(crate) const TILE: usize = 192;
@@ -29,6 +29,8 @@ pub(crate) struct Tile {
     lines: Vec<CacheLine>,
     stride: usize,
     len: usize,
+    /// The addresses likely to be loaded next. Kernels fetch them while they compute.
+    pub ahead: Range<usize>,
 }
 
 /// Rows for one task: enough to repay a thread, and few enough n × n partial sums to hold.
@@ -43,7 +45,12 @@ impl Tile {
         let len = rows.min(TILE);
         // An odd number of lines spreads one row's cells over all cache sets.
         let lines = (len.next_multiple_of(STRIP) / 8) | 1;
-        Self { lines: vec![CacheLine::zeroed(); lines * columns], stride: 8 * lines, len }
+        Self {
+            lines: vec![CacheLine::zeroed(); lines * columns],
+            stride: 8 * lines,
+            len,
+            ahead: 0..0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -82,6 +89,10 @@ impl Tile {
         &mut self.cells_mut()[j * stride..][..len]
     }
 
+    pub fn row(&self, i: usize) -> impl Iterator<Item = f64> {
+        self.cells().chunks_exact(self.stride).map(move |column| column[i])
+    }
+
     /// Columns `j` and `k`, for `j < k`.
     pub fn column_pair(&mut self, j: usize, k: usize) -> (&[f64], &mut [f64]) {
         let (stride, len) = (self.stride, self.len);
@@ -107,17 +118,7 @@ impl Tile {
 
     /// Becomes `source` with each row times its weight.
     pub fn weigh(&mut self, source: &Tile, weights: &[f64]) {
-        arch().dispatch(
-            #[inline(always)]
-            || {
-                let (cells, stride) = self.reset(source.len);
-                for (j, column) in cells.chunks_exact_mut(stride).enumerate() {
-                    for ((out, x), w) in column.iter_mut().zip(source.column(j)).zip(weights) {
-                        *out = x * w;
-                    }
-                }
-            },
-        );
+        weigh(self, source, weights);
     }
 
     /// Takes each column's weighted sum over `total` out of it, and leaves that in `mean`.
@@ -147,6 +148,17 @@ impl Tile {
     }
 }
 
+#[pulp::with_simd(weigh = arch())]
+#[inline(always)]
+fn weigh_with<'a, S: Simd>(_simd: S, tile: &'a mut Tile, source: &'a Tile, weights: &'a [f64]) {
+    let (cells, stride) = tile.reset(source.len);
+    for (j, column) in cells.chunks_exact_mut(stride).enumerate() {
+        for ((out, x), w) in column.iter_mut().zip(source.column(j)).zip(weights) {
+            *out = x * w;
+        }
+    }
+}
+
 #[pulp::with_simd(center = arch())]
 #[inline(always)]
 fn center_with<'a, S: Simd>(
@@ -169,21 +181,28 @@ fn vectors<S: Simd>(tile: &Tile, j: usize, count: usize) -> &[S::f64s] {
     &S::as_simd_f64s(&tile.cells()[j * tile.stride..]).0[..count]
 }
 
+/// Blocks at the edge repeat the last of the `n` columns, and drop what that adds.
+#[inline(always)]
+fn three_columns<S: Simd>(tile: &Tile, j: usize, n: usize, count: usize) -> [&[S::f64s]; 3] {
+    let (second, third) = ((j + 1).min(n - 1), (j + 2).min(n - 1));
+    [
+        vectors::<S>(tile, j, count),
+        vectors::<S>(tile, second, count),
+        vectors::<S>(tile, third, count),
+    ]
+}
+
 #[pulp::with_simd(gram = arch())]
 #[inline(always)]
 fn gram_with<'a, S: Simd>(simd: S, a: &'a Tile, b: &'a Tile, sum: &'a mut DMatrix<f64>) {
     let (n, count) = (sum.nrows(), a.len.div_ceil(S::F64_LANES));
     let sum = sum.as_mut_slice();
+    let mut ahead = Prefetch::new(&a.ahead, n.div_ceil(3) * (n.div_ceil(3) + 1) / 2);
     for k in (0..n).step_by(3) {
-        // Blocks at the edge repeat the last column, and drop what that adds.
-        let right = [k, k + 1, k + 2].map(|k| vectors::<S>(b, k.min(n - 1), count));
+        let right = three_columns::<S>(b, k, n, count);
         for j in (k..n).step_by(3) {
-            let left = [
-                vectors::<S>(a, j, count),
-                vectors::<S>(a, (j + 1).min(n - 1), count),
-                vectors::<S>(a, (j + 2).min(n - 1), count),
-            ];
-            let right = [&right[0][..count], &right[1][..count], &right[2][..count]];
+            ahead.advance();
+            let left = three_columns::<S>(a, j, n, count);
             let mut block = [[simd.splat_f64s(0.0); 3]; 3];
             for i in 0..count {
                 for (block, right) in block.iter_mut().zip(right) {
@@ -212,9 +231,12 @@ fn solve_with<'a, S: Simd>(
     factor: &'a Factor,
 ) {
     let (rank, n) = (factor.rank(), factor.columns());
-    for strip in 0..tile.len.div_ceil(WIDE * S::F64_LANES) {
+    let strips = tile.len.div_ceil(WIDE * S::F64_LANES);
+    let mut ahead = Prefetch::new(&std::mem::take(&mut tile.ahead), strips * n.div_ceil(4));
+    for strip in 0..strips {
         let mut j = 0;
         while j < n {
+            ahead.advance();
             // A panel lies wholly among the coordinates or wholly among the residuals.
             let height = (if j < rank { rank } else { n } - j).min(4);
             match height {
@@ -291,10 +313,7 @@ fn squared_norms_with<'a, S: Simd>(
     out: &'a mut [f64],
 ) {
     let columns = &tile.cells()[columns.start * tile.stride..columns.end * tile.stride];
-    let mut norms = [0.0; TILE];
-    let strips = tile.len.div_ceil(WIDE * S::F64_LANES);
-    let norm_strips = S::as_mut_simd_f64s(&mut norms).0.as_chunks_mut::<WIDE>().0;
-    for (strip, norms) in norm_strips[..strips].iter_mut().enumerate() {
+    for (strip, out) in out.chunks_mut(WIDE * S::F64_LANES).enumerate() {
         let mut sums = [simd.splat_f64s(0.0); WIDE];
         for column in columns.chunks_exact(tile.stride) {
             let z = &S::as_simd_f64s(column).0[strip * WIDE..][..WIDE];
@@ -302,11 +321,16 @@ fn squared_norms_with<'a, S: Simd>(
                 sums[v] = simd.mul_add_e_f64s(z[v], z[v], sums[v]);
             }
         }
-        for v in 0..WIDE {
-            norms[v] = simd.mul_f64s(sums[v], simd.splat_f64s(scale));
+        for sum in &mut sums {
+            *sum = simd.mul_f64s(*sum, simd.splat_f64s(scale));
+        }
+        let norms: &[f64] = bytemuck::cast_slice(&sums);
+        // The whole strip has a constant length, and so needs no call to memcpy.
+        match out.len() == norms.len() {
+            true => out.copy_from_slice(norms),
+            false => out.iter_mut().zip(norms).for_each(|(out, norm)| *out = *norm),
         }
     }
-    out.copy_from_slice(&norms[..tile.len]);
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 
 use pulp::Simd;
 
+use super::clumps;
 use super::dual::{Budget, Survey};
 use super::working::{Point, Working};
 use crate::simd::{arch, lanes};
@@ -19,6 +20,8 @@ pub(super) struct Ascent {
     /// Recent objectives. A step may fall below the last, but not below the least.
     objectives: [f64; 8],
     short_lengths: [f64; 3],
+    rounds: usize,
+    next_exchange: usize,
     weights: Vec<f64>,
     scores: Vec<f64>,
 }
@@ -35,6 +38,8 @@ impl Ascent {
             level: if let Budget::Price(price) = set.budget { price } else { survey.floor },
             objectives: [point.objective; 8],
             short_lengths: [f64::INFINITY; 3],
+            rounds: 0,
+            next_exchange: 2,
             weights: vec![0.0; set.len()],
             scores: vec![0.0; set.len()],
         }
@@ -51,17 +56,50 @@ impl Ascent {
             *trial = weight + self.length * (score - self.level);
         }
         self.level += project(&mut self.weights, &set.caps, set.budget) / self.length;
+        if self.advance(set, point, scores, control)? {
+            self.choose_length(set, scores);
+        } else {
+            self.length = (self.length * 1e-6).max(f64::MIN_POSITIVE);
+        }
+        Ok(())
+    }
 
+    /// Takes a step within clumps, unless recent tries have found none.
+    pub fn exchange(
+        &mut self,
+        set: &mut Working,
+        point: &mut Point,
+        scores: &mut Vec<f64>,
+        control: Control,
+    ) -> Result<()> {
+        self.rounds += 1;
+        if self.rounds < self.next_exchange {
+            return Ok(());
+        }
+        let useful = clumps::exchange(set, point, scores, &mut self.weights) > 0
+            && self.advance(set, point, scores, control)?;
+        self.next_exchange = if useful { self.rounds + 1 } else { 4 * self.rounds };
+        Ok(())
+    }
+
+    /// Moves toward the trial weights as far as is acceptable, if at all. Leaves the old weights
+    /// and scores in their place.
+    fn advance(
+        &mut self,
+        set: &mut Working,
+        point: &mut Point,
+        scores: &mut Vec<f64>,
+        control: Control,
+    ) -> Result<bool> {
         // Near the optimum the objective changes by less than its rounding.
         let least = self.objectives.iter().copied().fold(f64::INFINITY, f64::min);
-        let bar = least - 1e-14 * (least.abs() + (set.rank() as f64).powi(2));
+        let bar = least - 1e-11 * set.rank() as f64;
         let (target, mut share) = (set.lifted(&self.weights, control)?, 1.0);
         let mut next = set.point(target.clone());
         while !next.as_ref().is_some_and(|next| next.objective >= bar) {
             share *= 0.3;
             if share < 1e-6 {
-                self.length = (self.length * share).max(f64::MIN_POSITIVE);
-                return Ok(());
+                return Ok(false);
             }
             next = set.point(&point.lifted + (&target - &point.lifted) * share);
         }
@@ -76,8 +114,7 @@ impl Ascent {
         set.score(&point.factor, &mut self.scores, control)?;
         std::mem::swap(&mut set.weights, &mut self.weights);
         std::mem::swap(scores, &mut self.scores);
-        self.choose_length(set, scores);
-        Ok(())
+        Ok(true)
     }
 
     /// Sets the step length from the change in weights `s` and in scores `y`.

@@ -90,7 +90,7 @@ pub fn fit_classifier(
         Ok(fit)
     };
     let (columns, fits) =
-        fit_classes(rows, &samples, |k| &betas[k..=k], options, control.quiet(), keep)?;
+        fit_classes(rows, samples, |k| &betas[k..=k], options, control.quiet(), keep)?;
     let mut classes: Vec<ClassFit> = fits.into_iter().flatten().collect();
     for class in &mut classes {
         let position = |j| columns.binary_search(&j).expect("classes are fitted on these columns");
@@ -106,12 +106,13 @@ pub fn fit_classifier(
 /// read those columns from the whole table.
 pub(super) fn fit_classes<'b, T: Send>(
     rows: Rows,
-    samples: &[Sample],
+    samples: Vec<Sample>,
     betas: impl Fn(usize) -> &'b [f64] + Sync,
     options: Options,
     control: Control,
     keep: impl Fn(usize, ClassFit) -> Result<T> + Sync,
 ) -> Result<(Vec<usize>, Vec<Vec<T>>)> {
+    let samples = &control.map(samples, |sample| sample.merged_if_repetitive(control))?;
     let solvers_on =
         |columns: &[usize]| control.map(samples, |sample| Solver::new(sample, columns, control));
     let mut columns: Vec<usize> = (0..rows.columns()).collect();

@@ -3,6 +3,8 @@
 //! The scores are the dual's gradient. At the optimum there is a level such that rows above it are
 //! at their cap, rows below it have no weight, and any row in between lies on it.
 
+use std::hint::select_unpredictable;
+
 use pulp::Simd;
 
 use crate::control::pieces;
@@ -74,6 +76,18 @@ pub(super) struct Survey {
     pub misplaced: usize,
 }
 
+/// How many rows of each kind to pick.
+#[derive(Clone, Copy)]
+pub(super) struct Quotas {
+    /// Of those strictly between their bounds.
+    pub free: usize,
+    /// Of those at each bound: the most out of place, and then the nearest to being so.
+    pub each_bound: usize,
+    /// At random from the weightless rows outside. This is Clarkson's idea: without it the other
+    /// quotas can be spent on a single clump.
+    pub lottery: usize,
+}
+
 impl Survey {
     /// φ, when the budget is a total of 1.
     pub fn tail_mean(&self) -> f64 {
@@ -101,37 +115,43 @@ impl Dual<'_> {
         Ok(Survey { level, excess, tail, floor, free, misplaced })
     }
 
-    /// The rows worth optimising next, ascending: the free ones, the `quota` at each bound that are
-    /// most out of place or nearest to it, and `lottery` more at random from those outside.
-    ///
-    /// The lottery is Clarkson's idea. Without it the quota can be spent on a single clump.
+    /// The rows worth optimising next, ascending.
     pub fn pick(
         &self,
         survey: &Survey,
-        quota: usize,
-        lottery: usize,
-        rng: &mut fastrand::Rng,
-    ) -> Vec<usize> {
-        let (mut rising, mut falling) = (Greatest::new(quota), Greatest::new(quota));
-        let mut drawn = Greatest::new(lottery);
-        let mut picked = Vec::new();
-        for (i, (&score, &weight)) in self.scores.iter().zip(self.weights).enumerate() {
-            // Which bound a row is at is unpredictable, so it selects a key rather than a branch.
-            let (empty, full) = (weight <= 0.0, weight >= self.caps.at(i));
-            let up = score + [f64::NEG_INFINITY, 0.0][usize::from(empty)];
-            rising.offer(up, i);
-            falling.offer([f64::NEG_INFINITY, 0.0][usize::from(full)] - score, i);
-            if up > survey.floor {
-                drawn.offer(rng.f64(), i);
-            }
-            if empty == full {
-                picked.push(i);
-            }
-        }
-        picked.extend(rising.rows().chain(falling.rows()).chain(drawn.rows()));
+        quotas: Quotas,
+        seed: u64,
+        control: Control,
+    ) -> Result<Vec<usize>> {
+        let Quotas { free, each_bound: quota, lottery } = quotas;
+        let parts = control.map(
+            pieces(0..self.scores.len(), SCAN.max(16 * quota.max(lottery))),
+            |task| {
+                let [mut between, mut rising, mut falling, mut drawn] =
+                    [free, quota, quota, lottery].map(Greatest::new);
+                let mut rng = fastrand::Rng::with_seed(seed ^ task.start as u64);
+                let rows = self.scores[task.clone()].iter().zip(&self.weights[task.clone()]);
+                for (i, (&score, &weight)) in task.zip(rows) {
+                    // Which bound a row is at is unpredictable, so it selects a key and not a branch.
+                    let (empty, full) = (weight <= 0.0, weight >= self.caps.at(i));
+                    let up = select_unpredictable(empty, score, f64::NEG_INFINITY);
+                    rising.offer(up, i);
+                    falling.offer(select_unpredictable(full, -score, f64::NEG_INFINITY), i);
+                    if up > survey.floor {
+                        drawn.offer(rng.f64(), i);
+                    }
+                    if empty == full {
+                        between.offer((score - survey.floor).abs(), i);
+                    }
+                }
+                Ok([between, rising, falling, drawn])
+            },
+        )?;
+        let best_of = |kind: usize| Greatest::among(parts.iter().map(|part| &part[kind]));
+        let mut picked: Vec<usize> = (0..4).flat_map(best_of).collect();
         picked.sort_unstable();
         picked.dedup();
-        picked
+        Ok(picked)
     }
 }
 
@@ -196,7 +216,7 @@ pub(super) fn fill(
     let parts = control.map(tasks, |(task, weights)| {
         let mut tied = Vec::new();
         for (i, weight) in task.zip(&mut *weights) {
-            *weight = [*weight, caps.at(i)][usize::from(scores[i] > level)];
+            *weight = select_unpredictable(scores[i] > level, caps.at(i), *weight);
             if scores[i] == level {
                 tied.push(i);
             }

@@ -25,16 +25,21 @@ fn features(rank: usize) -> usize {
     (rank + 1) * (rank + 2) / 2
 }
 
+/// Whether the Newton system is cheaper to solve among the features than among the rows.
+fn is_tall(rows: usize, rank: usize) -> bool {
+    rows > 3 * features(rank) / 2
+}
+
 /// About how many gradient steps a solve costs; infinite if it would take too much memory.
 pub(super) fn cost_in_steps(rows: usize, rank: usize) -> f64 {
-    let side = rows.min(features(rank));
+    let side = if is_tall(rows, rank) { features(rank) } else { rows };
     if rows * side > LARGEST {
         return f64::INFINITY;
     }
     let (k, n, side) = (rows as f64, rank as f64, side as f64);
     let step = k * (n * n + 8.0 * n + 60.0) + n.powi(3) + 8000.0;
     let build = if side < k { k * side * (side / 2.0 + 40.0) } else { k * k * (n + 20.0) / 2.0 };
-    12.0 * (2.0 + (build + side.powi(3) / 3.0 + 500.0 * k) / step)
+    12.0 * (2.0 + (build + side.powi(3) / 6.0 + 500.0 * k) / step)
 }
 
 /// A factorisation of `H + diag(barrier)`.
@@ -60,7 +65,7 @@ impl Newton {
         // The true Hessian lacks the last feature, a constant. Under a fixed total it changes no
         // step, and keeps the system away from singular.
         let priced = matches!(set.budget, Budget::Price(_));
-        let mut system = if k <= features(n) {
+        let mut system = if !is_tall(k, n) {
             let (mut lower, constant) =
                 (lower_gram(view(&y)), if priced { lift * lift } else { 0.0 });
             for (j, column) in lower.as_mut_slice().chunks_exact_mut(k).enumerate() {
@@ -221,14 +226,14 @@ pub(super) fn solve(
         level += share * rise;
 
         let products = dot(&bounds.distance, &bounds.multiplier);
-        if products < tolerance.max(1e-11) {
+        if products < tolerance.clamp(1e-11, 1e-7) {
             let weights = snap(set, &bounds, &curvature);
             if let Some((point, survey)) = evaluate(set, &weights, &mut vec![0.0; k])?
                 && survey.excess < least_excess
             {
                 (best, least_excess) = (Some((weights, point)), survey.excess);
             }
-            if least_excess <= tolerance || products < 1e-8 * tolerance {
+            if least_excess <= tolerance || products < 1e-8 * tolerance.min(1e-7) {
                 break;
             }
         }

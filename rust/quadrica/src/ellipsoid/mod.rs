@@ -19,11 +19,14 @@
 
 mod ascent;
 mod classifier;
+mod clumps;
 mod dual;
 mod interior;
+mod pilot;
 mod search;
 mod shape;
 mod solver;
+mod whitened;
 mod working;
 
 pub use classifier::{ClassFit, Classifier, Rule, fit_classifier};

@@ -86,7 +86,7 @@ pub fn select_betas(
         let (test, control) = (held_out.concat(), control.quiet());
         let (_, fits) = fit_classes(
             rows,
-            &samples,
+            samples,
             |_| betas,
             options,
             control,

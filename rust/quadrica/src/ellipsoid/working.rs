@@ -1,15 +1,15 @@
 //! The dual restricted to a working set of whitened rows, with all other weights held fixed.
 //!
 //! Solving is recursive. Whenever few of the rows still matter, they become a smaller working set;
-//! otherwise the set takes gradient steps. When those have cost as much as an interior-point solve
-//! would, that takes over, so ill-conditioned sets cost at most twice what the better method does.
+//! otherwise the set takes gradient steps. When those have cost about half what an interior-point
+//! solve would, that takes over, which bounds what an ill-conditioned set can cost.
 
 use std::ops::Range;
 
 use nalgebra::DMatrix;
 
 use super::ascent::Ascent;
-use super::dual::{Budget, Caps, Dual, Survey};
+use super::dual::{Budget, Caps, Dual, Quotas, Survey};
 use super::interior;
 use crate::control::pieces;
 use crate::factor::Factor;
@@ -165,18 +165,17 @@ impl Working {
             return Ok(None);
         };
         let (k, n) = (self.len(), self.rank());
-        let tolerance = tolerance.max(4e-15 * (n as f64).max(4.0));
         let mut scores = vec![0.0; k];
         self.score(&point.factor, &mut scores, control)?;
-        let mut steps_left = interior::cost_in_steps(k, n);
+        let mut survey = self.dual(&self.weights, &scores).survey(control)?;
+        // A part may hold little of its whole's excess, and must make progress all the same.
+        let tolerance = tolerance.min(0.3 * survey.excess).max(4e-15 * (n as f64).max(4.0));
+        let mut steps_left = 0.4 * interior::cost_in_steps(k, n);
         let (mut ascent, mut patience) = (None, Patience::default());
+        let mut last_excess = f64::INFINITY;
         let mut rng = fastrand::Rng::with_seed(k as u64);
-        loop {
+        while survey.excess > tolerance {
             let dual = self.dual(&self.weights, &scores);
-            let survey = dual.survey(control)?;
-            if survey.excess <= tolerance {
-                return Ok(Some(point));
-            }
             let stalled = patience.exhausted(&survey, point.objective, 12);
             if steps_left.is_finite() && (stalled || steps_left <= 0.0) {
                 let better = interior::solve(self, &survey, tolerance, control)?;
@@ -186,24 +185,36 @@ impl Working {
             }
             let quota = quota(&survey, n);
             let picked = (2 * (survey.free + quota) < k)
-                .then(|| dual.pick(&survey, quota, quota / 2, &mut rng))
+                .then(|| {
+                    dual.pick(
+                        &survey,
+                        Quotas { free: k, each_bound: quota, lottery: quota / 2 },
+                        rng.u64(..),
+                        control,
+                    )
+                })
+                .transpose()?
                 .filter(|picked| 5 * picked.len() <= 3 * k);
             if let Some(picked) = picked {
                 let mut part =
                     Self::part_of(&dual, &point.lifted, &picked, self.gather(&picked), control)?;
-                let goal = part_tolerance(&survey, tolerance, picked.len(), k);
+                let goal = part_tolerance(&survey, last_excess, tolerance, picked.len(), k);
+                last_excess = survey.excess;
                 point = part.solve(goal, control)?.unwrap_or(point);
                 picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
                 self.score(&point.factor, &mut scores, control)?;
                 (ascent, steps_left) = (None, steps_left - STEPS as f64);
             } else {
                 let ascent = ascent.get_or_insert_with(|| Ascent::new(self, &survey, &point));
+                ascent.exchange(self, &mut point, &mut scores, control)?;
                 for _ in 0..STEPS {
                     ascent.step(self, &mut point, &mut scores, control)?;
                 }
                 steps_left -= STEPS as f64;
             }
+            survey = self.dual(&self.weights, &scores).survey(control)?;
         }
+        Ok(Some(point))
     }
 
     /// The largest sum that the weights could have.
@@ -217,9 +228,18 @@ pub(super) fn quota(survey: &Survey, rank: usize) -> usize {
     2 * survey.misplaced + rank + 8 + survey.free / 4
 }
 
-/// How well to solve a part. The smaller it is, the cheaper that is beside a look at the whole.
-pub(super) fn part_tolerance(survey: &Survey, tolerance: f64, part: usize, whole: usize) -> f64 {
-    (0.03 * survey.excess * (part as f64 / whole as f64).powi(2)).max(0.5 * tolerance)
+/// How well to solve a part. The smaller it is, the cheaper that is beside a look at the whole. But
+/// while one part after another gains little, they lack rows that matter, and precision is wasted.
+pub(super) fn part_tolerance(
+    survey: &Survey,
+    last_excess: f64,
+    tolerance: f64,
+    part: usize,
+    whole: usize,
+) -> f64 {
+    let by_size = 0.1 * (part as f64 / whole as f64).powi(2);
+    let by_gain = 0.3 * (survey.excess / last_excess).min(1.0);
+    (survey.excess * by_size.max(by_gain)).max(0.5 * tolerance)
 }
 
 /// Notices when rounding has put an end to progress.

@@ -1,0 +1,40 @@
+# Needs only Python 3.11+ and Rust. Everything else is installed into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test lint bench paper
+
+demo: .venv/built
+	$(BIN)/python examples/demo.py
+
+test: .venv/built .venv/group-test
+	cargo test --locked
+	$(BIN)/python -m pytest
+
+lint: .venv/built .venv/group-test .venv/group-lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/built .venv/group-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+paper: .venv/built
+	$(BIN)/python -m benchmarks.paper
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1' 'maturin>=1.10,<2'
+	touch $@
+
+.venv/built: .venv/ready $(SOURCES)
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop
+	touch $@
+
+.venv/group-%: .venv/ready pyproject.toml
+	$(PIP) --group $*
+	touch $@
