@@ -35,7 +35,9 @@ KINDS: dict[str, Callable[[Array, np.random.Generator], Array]] = {
     "cube": lambda z, rng: rng.random(z.shape),
     "heavy tails": lambda z, rng: z / np.sqrt(rng.chisquare(2, (len(z), 1))),
     "skewed": lambda z, rng: np.exp(z),
-    "blobs": lambda z, rng: z + 5 * rng.standard_normal((7, z.shape[1]))[rng.integers(0, 7, len(z))],
+    "blobs": lambda z, rng: (
+        z + 5 * rng.standard_normal((7, z.shape[1]))[rng.integers(0, 7, len(z))]
+    ),
     "tight clumps": lambda z, rng: _copies(z, rng) + 1e-4 * rng.standard_normal(z.shape),
     "duplicates": _copies,
     "rounded": lambda z, rng: np.round(z),

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-
 import quadrica
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from . import convex
 from .datasets import KINDS, Array, make, make_classes

@@ -7,9 +7,8 @@ fold is its number modulo 10.
 import time
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
-
 import quadrica
+from sklearn.model_selection import PredefinedSplit
 
 from .datasets import Array, labelled
 
@@ -54,7 +53,9 @@ def fisher_errors(X: Array, y: Array) -> Array:
         nearness = -0.5 * np.column_stack([shape.squared_distance(X[test]) for shape in shapes])
         likelihood = nearness + np.array([shape.log_det_Q for shape in shapes])
         bayes = likelihood + np.log([len(rows) for rows in groups])
-        wrong += [np.sum(classes[g.argmax(axis=1)] != y[test]) for g in (bayes, likelihood, nearness)]
+        wrong += [
+            np.sum(classes[g.argmax(axis=1)] != y[test]) for g in (bayes, likelihood, nearness)
+        ]
     return wrong / len(X)
 
 

@@ -1,9 +1,8 @@
 """Cross-validate the ellipsoid classifier on real data that come with scikit-learn."""
 
+import quadrica
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-
-import quadrica
 
 folds = StratifiedKFold(10, shuffle=True, random_state=0)
 print("Accuracy by nested 10-fold cross-validation; beta is chosen inside each fold.\n")

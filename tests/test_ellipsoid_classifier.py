@@ -3,12 +3,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GroupKFold, ShuffleSplit, cross_val_predict
 
-import quadrica as q
 from benchmarks import paper
 from benchmarks.datasets import make_classes
 
@@ -77,7 +77,9 @@ def test_constant_and_dependent_columns_change_nothing(iris):
     X, y = pd.DataFrame(iris[0], columns=list("abcd")), iris[1]
     padded = X.assign(seven=7.0, total=X.a + X.b)
     plain, model = q.EllipsoidClassifier(0.6).fit(X, y), q.EllipsoidClassifier(0.6).fit(padded, y)
-    assert_allclose(model.predict_proba(padded.assign(seven=8.0)), plain.predict_proba(X), atol=1e-6)
+    assert_allclose(
+        model.predict_proba(padded.assign(seven=8.0)), plain.predict_proba(X), atol=1e-6
+    )
     assert model.notes_ == ["Left out as constant or dependent columns: seven, total."]
     with pytest.raises(ValueError, match=r"NaN at row 0, column 4 \('seven'\)"):
         model.predict(padded.assign(seven=np.nan))

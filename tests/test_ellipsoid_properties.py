@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 
-import quadrica as q
 from benchmarks.datasets import KINDS, make
 from benchmarks.ellipsoid import certified_gap
 
@@ -64,7 +64,9 @@ def test_affine_equivariance(seed):
     moved = (X @ mixing + 1e3 * rng.standard_normal(n)) * units
     before, after = (q.minimum_volume_ellipsoid(Z, beta, tol=1e-10) for Z in (X, moved))
     growth = np.linalg.slogdet(mixing)[1] + np.log(units).sum()
-    assert after.ellipsoid.log_volume == pytest.approx(before.ellipsoid.log_volume + growth, abs=1e-8)
+    assert after.ellipsoid.log_volume == pytest.approx(
+        before.ellipsoid.log_volume + growth, abs=1e-8
+    )
     scores = after.ellipsoid.squared_distance(moved), before.ellipsoid.squared_distance(X)
     assert_allclose(*scores, rtol=1e-5, atol=1e-5)
 
@@ -76,8 +78,15 @@ def test_extreme_magnitudes(iris, scale):
     assert scaled.contains(iris[0] * scale).all()
 
 
-def test_short_axes_keep_their_accuracy_in_mixed_units(iris):
-    ellipsoid = q.minimum_volume_ellipsoid(iris[0] * [1e-9, 1e8, 1, 1e-20]).ellipsoid
+@pytest.mark.parametrize("beta", [0, 0.5])
+def test_thin_data_converge(beta):
+    X = make("cube", 800, 5) * np.logspace(0, -12, 5) @ make("normal", 5, 5)
+    assert q.minimum_volume_ellipsoid(X, beta).gap <= 1e-7
+
+
+@pytest.mark.parametrize("units", [[1e-9, 1e8, 1, 1e-20], [1e-250, 1e250, 1, 1]])
+def test_short_axes_keep_their_accuracy_in_mixed_units(iris, units):
+    ellipsoid = q.minimum_volume_ellipsoid(iris[0] * units).ellipsoid
     assert np.log(ellipsoid.semi_axes / 2).sum() == pytest.approx(-ellipsoid.log_det_Q, abs=1e-11)
     assert_allclose(ellipsoid.axes.T @ ellipsoid.axes, np.eye(4), atol=1e-14)
 

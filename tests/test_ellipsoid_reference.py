@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose
 
-import quadrica as q
 from benchmarks import convex
 from benchmarks.datasets import make
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import quadrica as q
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-import quadrica as q
 from benchmarks.datasets import make
 
 X = np.round(100 * make("normal", 1500, 7))
@@ -32,7 +32,10 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_bits(form):
-    expected, fit = q.minimum_volume_ellipsoid(X, 0.9), q.minimum_volume_ellipsoid(FORMS[form](), 0.9)
+    expected, fit = (
+        q.minimum_volume_ellipsoid(X, 0.9),
+        q.minimum_volume_ellipsoid(FORMS[form](), 0.9),
+    )
     assert_array_equal(fit.weights, expected.weights)
     scores = fit.ellipsoid.squared_distance(FORMS[form]())
     assert_array_equal(scores, expected.ellipsoid.squared_distance(X))

@@ -1,9 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-
 import quadrica as q
+from numpy.testing import assert_allclose, assert_array_equal
 
 
 def test_an_ellipse_with_its_support(iris, ax):

@@ -3,12 +3,11 @@ import os
 import textwrap
 
 import pytest
+import quadrica as q
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
-
-import quadrica as q
 
 BUILT_IN = [name for name, method in q.methods().items() if method.origin == "quadrica"]
 

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import quadrica as q
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
-
-import quadrica as q
-from benchmarks.datasets import make, make_classes
 from quadrica._runtime import thread_count
+
+from benchmarks.datasets import make, make_classes
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or /proc")
 

@@ -67,7 +67,8 @@ def _from_frame(X: Data, name: str) -> tuple[Data, tuple[str, ...] | None]:
                 "encode it or leave it out"
             )
         else:
-            cells = np.where(series.is_null().to_numpy(), None, series.to_numpy())
+            cells = series.to_numpy().astype(object)
+            cells[series.is_null().to_numpy()] = None
             values[:, j] = _from_objects(cells, f"column {series.name!r} of {name}")
     return values, names
 

@@ -96,7 +96,7 @@ def draw_regions(
         strip[:, pair[1]] = height
         codes[row] = np.searchsorted(classes, predict(strip))
     palette = ListedColormap(colours(len(classes)))
-    scale = {"vmin": -0.5, "vmax": len(classes) - 0.5}
+    scale: dict[str, Any] = {"vmin": -0.5, "vmax": len(classes) - 0.5}
     extent = (*limits[0], *limits[1])
     style: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"}
     ax.imshow(codes, extent=extent, cmap=palette, alpha=0.15, zorder=0, **scale, **style)

@@ -60,7 +60,7 @@ class QuadraticClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
         values = self._values(X, softmax=False)
-        return log_softmax(values, axis=1) if len(values) else values  # type: ignore[no-any-return]
+        return log_softmax(values, axis=1) if len(values) else values
 
     def plot(
         self,

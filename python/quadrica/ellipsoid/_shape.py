@@ -80,7 +80,8 @@ class Ellipsoid:
 
     @cached_property
     def _principal(self) -> tuple[Floats, Floats]:
-        lengths, directions = self._shape.axes()
+        with Job(None, 1) as run:
+            lengths, directions = self._shape.axes(run)
         return _frozen(lengths), _frozen(directions)
 
     @property

@@ -66,9 +66,10 @@ impl Shape {
         Ok(py.detach(|| self.0.covariance()).map_err(raise)?.to_pyarray(py))
     }
 
-    fn axes<'py>(&self, py: Python<'py>) -> (Array<'py>, Grid<'py>) {
-        let axes = py.detach(|| self.0.axes());
-        (axes.lengths.into_pyarray(py), axes.directions.to_pyarray(py))
+    fn axes<'py>(&self, py: Python<'py>, run: Run) -> PyResult<(Array<'py>, Grid<'py>)> {
+        let work = 30.0 * self.0.columns() as f64 * (self.0.rank() as f64).powi(2);
+        let axes = run.go(py, work, |control| self.0.axes(control))?;
+        Ok((axes.lengths.into_pyarray(py), axes.directions.to_pyarray(py)))
     }
 
     fn log_det_q(&self, py: Python) -> f64 {

@@ -5,7 +5,7 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::{MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
-use crate::simd::{add_scaled, dot};
+use crate::simd::dot;
 
 /// The map from `x` to the `z` that solves `Uᵀ z = x - offset`, for an r × n upper trapezoid `U`.
 ///
@@ -105,54 +105,6 @@ pub(crate) fn cholesky(matrix: &mut DMatrix<f64>) -> Option<()> {
     cholesky_in_place(view_mut(matrix), Default::default(), Par::Seq, stack, Default::default())
         .ok()
         .map(drop)
-}
-
-/// The singular values of `root`, descending, and its right singular vectors as columns.
-///
-/// One-sided Jacobi rotations on the triangle from a pivoted factorisation keep the relative
-/// accuracy of small values when the columns' units differ by many powers of ten, which
-/// bidiagonalisation does not (Demmel and Veselić). `root` must have full row rank.
-pub(crate) fn principal_axes(root: &DMatrix<f64>) -> (Vec<f64>, DMatrix<f64>) {
-    let (rank, n) = root.shape();
-    let unit = power_of_two(root.amax());
-    let mut axes = root.transpose() / unit;
-    let cells = axes.as_mut_slice();
-    let mut spare = vec![0.0; n];
-    let tolerance = f64::EPSILON * (n as f64).sqrt();
-    for _sweep in 0..60 {
-        let mut settled = true;
-        for q in 1..rank {
-            let (before, after) = cells.split_at_mut(q * n);
-            let b = &mut after[..n];
-            for a in before.chunks_exact_mut(n) {
-                let (aa, bb, ab) = (dot(a, a), dot(b, b), dot(a, b));
-                if ab.abs() <= tolerance * aa.sqrt() * bb.sqrt() {
-                    continue;
-                }
-                settled = false;
-                let cotangent = (bb - aa) / (2.0 * ab);
-                let tangent = cotangent.signum() / (cotangent.abs() + cotangent.hypot(1.0));
-                let cosine = tangent.hypot(1.0).recip();
-                spare.copy_from_slice(a);
-                add_scaled(a, -tangent, b);
-                add_scaled(b, tangent, &spare);
-                a.iter_mut().chain(b.iter_mut()).for_each(|x| *x *= cosine);
-            }
-        }
-        if settled {
-            break;
-        }
-    }
-    let mut lengths = Vec::with_capacity(rank);
-    for mut axis in axes.column_iter_mut() {
-        // Dividing by the largest entry also fixes the sign.
-        let largest = axis[axis.iamax()];
-        axis /= largest;
-        lengths.push(axis.normalize_mut() * largest.abs() * unit);
-    }
-    let mut order: Vec<usize> = (0..rank).collect();
-    order.sort_by(|&a, &b| lengths[b].total_cmp(&lengths[a]));
-    (order.iter().map(|&k| lengths[k]).collect(), axes.select_columns(&order))
 }
 
 /// A power of two near `magnitude`: dividing by it is exact, and keeps squares in range.

@@ -14,6 +14,7 @@ use crate::error::{ensure_memory, ensure_size};
 use crate::factor::{Factor, power_of_two};
 use crate::metric::{Metric, THIN};
 use crate::moments::Moments;
+use crate::pivoted::Pivots;
 use crate::sample::Sample;
 use crate::simd::{add_scaled, dot, extremes};
 use crate::tile::{TILE, Tile, task_rows};
@@ -132,34 +133,15 @@ fn by_qr(sample: &Sample, columns: &[usize], control: Control) -> Result<Metric>
 
     let height = stack.nrows();
     let (cells, ones) = stack.as_mut_slice().split_at_mut(n * height);
-    let (mut offset, mut noises, mut spreads) = (vec![], vec![], vec![]);
+    let (mut offset, mut noises) = (vec![], vec![]);
     for (j, column) in cells.chunks_exact_mut(height).enumerate() {
         let mean = dot(column, ones) / dot(ones, ones);
         add_scaled(column, -mean, ones);
         offset.push(mean * units[j]);
-        spreads.push(dot(column, column).sqrt());
-        noises.push(noise(origin[j] + offset[j], spreads[j] * units[j], n));
+        noises.push(noise(origin[j] + offset[j], dot(column, column).sqrt() * units[j], n));
     }
-    // Modified Gram-Schmidt, whose triangle is as accurate as Householder's.
-    let mut pivots = Pivots::new(n);
-    let mut left: Vec<f64> = spreads;
-    while pivots.rows.len() + 1 < m
-        && let Some(pivot) = pivots.next(|j| left[j] * units[j] / noises[j])
-    {
-        control.check()?;
-        let direction: Vec<f64> =
-            cells[pivot * height..][..height].iter().map(|x| x / left[pivot]).collect();
-        let mut row = vec![0.0; n];
-        row[pivot] = left[pivot] * units[pivot];
-        for &j in &pivots.dependent {
-            let column = &mut cells[j * height..][..height];
-            let along = dot(column, &direction);
-            add_scaled(column, -along, &direction);
-            left[j] = dot(column, column).sqrt();
-            row[j] = along * units[j];
-        }
-        pivots.rows.push(row);
-    }
+    let pivots =
+        Pivots::gram_schmidt(cells, &units, m - 1, |j, left| left / noises[j], 1.0, control)?;
     Ok(pivots.into_metric(columns, &origin, &offset, &noises))
 }
 
@@ -184,28 +166,7 @@ fn reflect_into(triangle: &mut DMatrix<f64>, tile: &mut Tile) {
     }
 }
 
-/// A rank-revealing triangular factorisation under way.
-struct Pivots {
-    independent: Vec<usize>,
-    dependent: Vec<usize>,
-    /// The factor's rows so far, by original column.
-    rows: Vec<Vec<f64>>,
-}
-
 impl Pivots {
-    fn new(n: usize) -> Self {
-        Self { independent: vec![], dependent: (0..n).collect(), rows: vec![] }
-    }
-
-    /// Takes the first column whose `signal`, in units of its noise, is near the strongest. Not
-    /// insisting on the strongest keeps the choice the same when rounding or units change.
-    fn next(&mut self, signal: impl Fn(usize) -> f64) -> Option<usize> {
-        let strongest = self.dependent.iter().map(|&j| signal(j)).fold(0.0, f64::max);
-        let at = self.dependent.iter().position(|&j| signal(j) > (0.3 * strongest).max(1.0))?;
-        self.independent.push(self.dependent.remove(at));
-        self.independent.last().copied()
-    }
-
     fn into_metric(
         self,
         columns: &[usize],
@@ -253,7 +214,9 @@ pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result
     let noises: Vec<f64> = (0..n).map(|j| floor * spreads[j] + noise(center[j], 0.0, n)).collect();
     let mut left = covariance * 0.5 + covariance.transpose() * 0.5;
     let mut pivots = Pivots::new(n);
-    while let Some(pivot) = pivots.next(|j| left[(j, j)].max(0.0).sqrt() / (floor * spreads[j])) {
+    while let Some(pivot) =
+        pivots.next(|j| left[(j, j)].max(0.0).sqrt() / (floor * spreads[j]), 1.0)
+    {
         let mut row = vec![0.0; n];
         row[pivot] = left[(pivot, pivot)].sqrt();
         for &j in &pivots.dependent {

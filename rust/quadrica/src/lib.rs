@@ -10,7 +10,7 @@
 //! let square = [0.0, 0.0, 2.0, 0.0, 0.0, 2.0, 2.0, 2.0, 1.0, 1.5];
 //! let rows = Rows::row_major(&square, 5, 2)?;
 //! let fit = minimum_volume(rows, None, 1.0, Options::default(), Control::default())?;
-//! assert!((fit.ellipsoid.axes().lengths[0] - 2f64.sqrt()).abs() < 1e-6);
+//! assert!((fit.ellipsoid.axes(Control::default())?.lengths[0] - 2f64.sqrt()).abs() < 1e-6);
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 #![warn(missing_docs)]
@@ -24,6 +24,7 @@ mod factor;
 mod hull;
 mod metric;
 mod moments;
+mod pivoted;
 mod quadratic;
 mod rows;
 mod sample;

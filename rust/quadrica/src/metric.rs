@@ -69,9 +69,14 @@ impl Metric {
         (0..self.columns.len()).filter(varies).map(|slot| self.columns[slot]).collect()
     }
 
+    /// Whether rounding shows in the coordinates, so that they are only roughly white.
+    pub fn is_thin(&self) -> bool {
+        self.outer.thinness() < THIN
+    }
+
     /// The metric that applies `inner` to the coordinates that this one-map metric gives.
     pub fn then(&self, inner: &Factor) -> Self {
-        let (outer, inner) = if self.outer.thinness() < THIN {
+        let (outer, inner) = if self.is_thin() {
             (self.outer.clone(), Some(inner.clone()))
         } else {
             (self.outer.then(inner), None)

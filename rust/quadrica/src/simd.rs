@@ -49,6 +49,7 @@ pub(crate) fn add_scaled_with<'a, S: Simd>(simd: S, y: &'a mut [f64], scale: f64
 }
 
 /// The least and the greatest of values that are not NaN.
+#[allow(clippy::needless_lifetimes, reason = "the macro needs them named")]
 #[pulp::with_simd(extremes = arch())]
 #[inline(always)]
 pub(crate) fn extremes_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> (f64, f64) {

@@ -1,7 +1,7 @@
-//! A cache-sized block of rows stored by column, and the two kernels that run on it.
+//! A cache-sized block of rows stored by column, and the kernels that run on it.
 //!
 //! Vectors run across rows, so a row's result never depends on its neighbours, its position or the
-//! input's layout. Each kernel costs n²/2 multiply-adds a row.
+//! input's layout. The Gram sum and the triangular solve each cost n²/2 multiply-adds a row.
 
 use std::ops::Range;
 
@@ -142,6 +142,11 @@ impl Tile {
         solve(self, Some(source), factor);
     }
 
+    /// `out[k] = intercepts[k] + row · slopes[k]` for each row, with the slopes end to end.
+    pub fn linear(&self, slopes: &[f64], intercepts: &[f64], out: &mut [[f64; TILE]]) {
+        linear(self, slopes, intercepts, out);
+    }
+
     /// Each row's sum of squares over `columns`, times `scale`.
     pub fn squared_norms(&self, columns: Range<usize>, scale: f64, out: &mut [f64]) {
         squared_norms(self, columns, scale, out);
@@ -250,6 +255,82 @@ fn solve_with<'a, S: Simd>(
     }
 }
 
+/// Takes from each of `H` sums one strip of the tile's first `count` columns, each times its entry
+/// in that sum's column of `coefficients`.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "k also addresses the tile")]
+fn subtract_products<S: Simd, const H: usize>(
+    simd: S,
+    sums: &mut [[S::f64s; WIDE]; H],
+    tile: &Tile,
+    at: usize,
+    coefficients: &[f64],
+    count: usize,
+) {
+    let (cells, stride) = (S::as_simd_f64s(tile.cells()).0, tile.stride / S::F64_LANES);
+    let mut columns = [coefficients; H];
+    for (h, column) in columns.iter_mut().enumerate() {
+        *column = &coefficients[h * (coefficients.len() / H)..][..count];
+    }
+    assert!(at + WIDE <= stride && count * stride <= cells.len());
+    for k in 0..count {
+        // SAFETY: k < count, so the assertion above bounds the range. Checking it here instead
+        // spills the twelve sums out of their registers.
+        let z = unsafe { cells.get_unchecked(k * stride + at..k * stride + at + WIDE) };
+        for h in 0..H {
+            let coefficient = simd.splat_f64s(columns[h][k]);
+            for v in 0..WIDE {
+                sums[h][v] = simd.negate_mul_add_e_f64s(coefficient, z[v], sums[h][v]);
+            }
+        }
+    }
+}
+
+#[pulp::with_simd(linear = arch())]
+#[inline(always)]
+fn linear_with<'a, S: Simd>(
+    simd: S,
+    tile: &'a Tile,
+    slopes: &'a [f64],
+    intercepts: &'a [f64],
+    out: &'a mut [[f64; TILE]],
+) {
+    let (strips, n) = (tile.len.div_ceil(WIDE * S::F64_LANES), slopes.len() / out.len());
+    let mut ahead = Prefetch::new(&tile.ahead, strips * out.len().div_ceil(4));
+    for ((out, slopes), intercepts) in
+        out.chunks_mut(4).zip(slopes.chunks(4 * n)).zip(intercepts.chunks(4))
+    {
+        for at in (0..strips * WIDE).step_by(WIDE) {
+            ahead.advance();
+            match out.len() {
+                4 => linear_panel::<S, 4>(simd, tile, slopes, intercepts, at, out),
+                3 => linear_panel::<S, 3>(simd, tile, slopes, intercepts, at, out),
+                2 => linear_panel::<S, 2>(simd, tile, slopes, intercepts, at, out),
+                _ => linear_panel::<S, 1>(simd, tile, slopes, intercepts, at, out),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn linear_panel<S: Simd, const H: usize>(
+    simd: S,
+    tile: &Tile,
+    slopes: &[f64],
+    intercepts: &[f64],
+    at: usize,
+    out: &mut [[f64; TILE]],
+) {
+    let mut sums = [[simd.splat_f64s(0.0); WIDE]; H];
+    subtract_products(simd, &mut sums, tile, at, slopes, slopes.len() / H);
+    for h in 0..H {
+        let out = &mut S::as_mut_simd_f64s(&mut out[h]).0[at..at + WIDE];
+        for v in 0..WIDE {
+            out[v] = simd.sub_f64s(simd.splat_f64s(intercepts[h]), sums[h][v]);
+        }
+    }
+}
+
 /// Forward substitution for columns `j..j + H` of one strip of rows, held in registers.
 #[inline(always)]
 fn panel<S: Simd, const H: usize>(
@@ -265,27 +346,14 @@ fn panel<S: Simd, const H: usize>(
     let upper = &factor.upper().as_slice()[j * rank..][..H * rank];
     let (offsets, inverses) = (&factor.offset()[j..j + H], &factor.inverse_diagonal()[j..j + H]);
     let mut sums = [[simd.splat_f64s(0.0); WIDE]; H];
-    let mut coefficients = [upper; H];
     for h in 0..H {
         let start = &vectors::<S>(source.unwrap_or(tile), j + h, at + WIDE)[at..];
         for v in 0..WIDE {
             sums[h][v] = simd.sub_f64s(start[v], simd.splat_f64s(offsets[h]));
         }
-        coefficients[h] = &upper[h * rank..][..known];
     }
+    subtract_products(simd, &mut sums, tile, at, upper, known);
     let cells = S::as_mut_simd_f64s(tile.cells_mut()).0;
-    assert!(at + WIDE <= stride && known * stride <= cells.len());
-    for k in 0..known {
-        // SAFETY: k < known, so the assertion above bounds the range. Checking it here instead
-        // spills the twelve sums out of their registers.
-        let z = unsafe { cells.get_unchecked(k * stride + at..k * stride + at + WIDE) };
-        for h in 0..H {
-            let coefficient = simd.splat_f64s(coefficients[h][k]);
-            for v in 0..WIDE {
-                sums[h][v] = simd.negate_mul_add_e_f64s(coefficient, z[v], sums[h][v]);
-            }
-        }
-    }
     for h in 0..H {
         let out = &mut cells[(j + h) * stride + at..][..WIDE];
         for v in 0..WIDE {

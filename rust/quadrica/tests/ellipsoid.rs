@@ -3,7 +3,9 @@
 use std::sync::atomic::AtomicBool;
 
 use nalgebra::{DMatrix, DVector};
-use quadrica::ellipsoid::{Fold, Options, Rule, fit_classifier, minimum_volume, path, select_betas};
+use quadrica::ellipsoid::{
+    Fold, Options, Rule, fit_classifier, minimum_volume, path, select_betas,
+};
 use quadrica::{Control, Error, Rows};
 
 fn skewed(m: usize, n: usize) -> DMatrix<f64> {
@@ -16,14 +18,16 @@ fn naive_gap(x: &DMatrix<f64>, weights: &[f64], beta: f64) -> f64 {
     let (m, n) = (x.nrows() as f64, x.ncols() as f64);
     let mean = x.tr_mul(&DVector::from_column_slice(weights));
     let centred: Vec<DVector<f64>> = x.row_iter().map(|row| row.transpose() - &mean).collect();
-    let scatter: DMatrix<f64> = centred.iter().zip(weights).map(|(d, &w)| d * d.transpose() * w).sum();
+    let scatter: DMatrix<f64> =
+        centred.iter().zip(weights).map(|(d, &w)| d * d.transpose() * w).sum();
     let inverse = scatter.try_inverse().unwrap();
     let mut scores: Vec<f64> = centred.iter().map(|d| d.dot(&(&inverse * d))).collect();
     scores.sort_by(|a, b| b.total_cmp(a));
     let tail = ((1.0 - beta) * m).max(1.0);
     assert!(weights.iter().all(|&w| (0.0..=(1.0 + 1e-12) / tail).contains(&w)));
     assert!((weights.iter().sum::<f64>() - 1.0).abs() < 1e-11);
-    let top: f64 = scores.iter().enumerate().map(|(i, f)| f * (tail - i as f64).clamp(0.0, 1.0)).sum();
+    let top: f64 =
+        scores.iter().enumerate().map(|(i, f)| f * (tail - i as f64).clamp(0.0, 1.0)).sum();
     0.5 * n * (top / tail / n).ln()
 }
 
@@ -31,7 +35,9 @@ fn naive_gap(x: &DMatrix<f64>, weights: &[f64], beta: f64) -> f64 {
 fn every_fit_on_a_path_proves_itself() -> quadrica::Result<()> {
     for (m, n) in [(5, 1), (50, 3), (3000, 6)] {
         let x = skewed(m, n);
-        for fit in path((&x).into(), None, &[0.0, 1.0, 0.4, 0.9], Options::default(), Control::default())? {
+        for fit in
+            path((&x).into(), None, &[0.0, 1.0, 0.4, 0.9], Options::default(), Control::default())?
+        {
             assert!(fit.converged);
             assert!((naive_gap(&x, &fit.weights, fit.beta) - fit.gap).abs() < 1e-9);
         }
@@ -45,7 +51,8 @@ fn layout_and_threads_do_not_change_the_bits() -> quadrica::Result<()> {
     let by_row = x.transpose();
     let solve = |rows, control| minimum_volume(rows, None, 0.7, Options::default(), control);
     let threaded = solve((&x).into(), Control::default())?;
-    let serial = solve(Rows::row_major(by_row.as_slice(), 20_000, 5)?, Control::default().serial())?;
+    let serial =
+        solve(Rows::row_major(by_row.as_slice(), 20_000, 5)?, Control::default().serial())?;
     assert_eq!(threaded.weights, serial.weights);
     Ok(())
 }
@@ -66,11 +73,16 @@ fn a_search_and_its_classifier_separate_distant_classes() -> quadrica::Result<()
 
 #[test]
 fn bad_input_and_cancellation_are_errors() {
-    let solve = |x: &DMatrix<f64>, control| minimum_volume(x.into(), None, 1.0, Options::default(), control).unwrap_err();
+    let solve = |x: &DMatrix<f64>, control| {
+        minimum_volume(x.into(), None, 1.0, Options::default(), control).unwrap_err()
+    };
     let (mut x, raised) = (skewed(500, 2), AtomicBool::new(true));
     assert_eq!(solve(&x, Control::default().cancel_on(&raised)), Error::Cancelled);
     x[(300, 1)] = f64::INFINITY;
-    assert_eq!(solve(&x, Control::default()), Error::Cell { row: 300, column: 1, value: f64::INFINITY });
+    assert_eq!(
+        solve(&x, Control::default()),
+        Error::Cell { row: 300, column: 1, value: f64::INFINITY }
+    );
     assert!(matches!(solve(&skewed(0, 2), Control::default()), Error::Invalid(_)));
     assert!(matches!(Rows::row_major(&[1.0; 5], 2, 3), Err(Error::Size { .. })));
 }

@@ -207,7 +207,9 @@ impl Pool {
 
     fn blend(&self, metric: &Metric, share: f64) -> Result<Metric> {
         let zeros = vec![0.0; self.units.len()];
-        let covariance = self.gram(metric.root()) * (1.0 - share) + &self.covariance * share;
+        let mut covariance = self.gram(metric.root()) * (1.0 - share) + &self.covariance * share;
+        // A class can be so much larger than the pool that adding the pool is lost to rounding.
+        covariance.set_diagonal(&(covariance.diagonal() * (1.0 + 1e-12)));
         let singular = || Error::Invalid("a class is singular even after shrinkage".into());
         let mut upper =
             Factor::cholesky(covariance, zeros.clone()).ok_or_else(singular)?.upper().clone();

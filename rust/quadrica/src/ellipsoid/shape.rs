@@ -5,8 +5,8 @@ use nalgebra::{DMatrix, DVector};
 use super::dual::{Budget, Caps, Dual};
 use super::solver::ensure_beta;
 use crate::error::ensure_size;
-use crate::factor::principal_axes;
 use crate::metric::{Metric, MetricParts};
+use crate::pivoted::{log_volume, principal_axes};
 use crate::sample::Sample;
 use crate::{Control, Result, Rows, hull};
 
@@ -54,10 +54,10 @@ impl Ellipsoid {
     }
 
     /// The principal axes. Short ones keep their relative accuracy.
-    pub fn axes(&self) -> Axes {
-        let (mut lengths, directions) = principal_axes(&self.metric.root());
+    pub fn axes(&self, control: Control) -> Result<Axes> {
+        let (mut lengths, directions) = principal_axes(self.metric.root(), control)?;
         lengths.iter_mut().for_each(|length| *length *= (self.rank() as f64).sqrt());
-        Axes { lengths, directions }
+        Ok(Axes { lengths, directions })
     }
 
     /// `ln det Q`, within the ellipsoid's own subspace if it is flat.
@@ -65,7 +65,7 @@ impl Ellipsoid {
         if self.rank() == self.columns() {
             return -0.5 * self.metric.log_det();
         }
-        -principal_axes(&self.metric.root()).0.iter().map(|spread| spread.ln()).sum::<f64>()
+        -log_volume(self.metric.root())
     }
 
     /// The score `f` of each row.

@@ -186,9 +186,16 @@ impl<'a> Solver<'a> {
         // An excess of `n (exp(2 tol/n) - 1)` is a gap of `tol`.
         let tolerance = options.tol * if let Form::Beta(_) = form { 1.9 } else { 0.9 };
         let settled = n == 0 || matches!(form, Form::Beta(0.0));
+        let frame_is_answer = settled && !self.data.frame.is_thin();
         let (mut weights, mut lifted) = if settled {
             let shares = Caps::for_beta(sample, 0.0);
-            ((0..m).map(|i| shares.at(i)).collect(), Lifted::identity(n + 1, n + 1))
+            let weights: Vec<f64> = (0..m).map(|i| shares.at(i)).collect();
+            let lifted = if frame_is_answer {
+                Lifted::zeros(0, 0)
+            } else {
+                self.data.lifted(&weights, control)?
+            };
+            (weights, lifted)
         } else {
             self.start(caps, budget, tolerance, control)?
         };
@@ -196,7 +203,7 @@ impl<'a> Solver<'a> {
         let (mut patience, mut rng) = (Patience::default(), fastrand::Rng::with_seed(0));
         let (mut boldness, mut last_excess) = (1, f64::INFINITY);
         for n_iter in 1.. {
-            let (metric, objective) = if settled {
+            let (metric, objective) = if frame_is_answer {
                 (self.data.frame.clone(), 0.0)
             } else {
                 let factor = factorise(&lifted).ok_or_else(singular)?;
