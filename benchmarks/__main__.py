@@ -8,8 +8,8 @@ from importlib import metadata
 
 from .harness import HEADER
 
-FAMILIES = ["ellipsoid"]
-PACKAGES = ["quadrica", "numpy", "scipy", "scikit-learn", "cvxpy", "clarabel"]
+FAMILIES = ["ellipsoid", "ward"]
+PACKAGES = ["quadrica", "numpy", "scipy", "scikit-learn", "cvxpy", "clarabel", "fastcluster"]
 
 
 def main() -> None:

@@ -49,6 +49,20 @@ def make(kind: str, rows: int, columns: int, seed: int = 0) -> Array:
     return KINDS[kind](rng.standard_normal((rows, columns)), rng)
 
 
+def lattice(rows: int, columns: int) -> Array:
+    """The first points of a cubic grid: nearly every distance is tied."""
+    side = int(np.ceil(rows ** (1 / columns)))
+    return (
+        np.column_stack([np.arange(rows) // min(side**j, rows) % side for j in range(columns)])
+        * 1.0
+    )
+
+
+def growing_gaps(rows: int, columns: int) -> Array:
+    """Points on a line, only two of which are each other's nearest."""
+    return np.outer(np.arange(rows) ** 1.5, np.ones(columns))
+
+
 def make_classes(
     rows: int, columns: int, classes: int, seed: int = 0, kind: str = "normal"
 ) -> tuple[Array, Array]:

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._core import VERSION as __version__
-from ._errors import ConvergenceWarning, PluginWarning, TooLargeError
+from ._errors import ConvergenceWarning, PluginWarning, TieWarning, TooLargeError
+from .cluster import Dendrogram, ward, ward_from_distances
 from .ellipsoid import (
     Ellipsoid,
     EllipsoidFit,
@@ -15,12 +16,14 @@ from .ellipsoid import (
 
 if TYPE_CHECKING:
     from ._registry import Method, create, hookimpl, methods, plugin_problems
+    from .cluster._estimator import WardClustering
     from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
     from .ellipsoid._conditional import ConditionalMVE
 
 # Loaded on first use, because scikit-learn alone takes a second to import.
 _LAZY = {
     "._registry": ["Method", "create", "hookimpl", "methods", "plugin_problems"],
+    ".cluster._estimator": ["WardClustering"],
     ".ellipsoid._classifier": ["EllipsoidClassifier", "EllipsoidClassifierCV"],
     ".ellipsoid._conditional": ["ConditionalMVE"],
 }
@@ -28,13 +31,16 @@ _LAZY = {
 __all__ = [
     "ConditionalMVE",
     "ConvergenceWarning",
+    "Dendrogram",
     "Ellipsoid",
     "EllipsoidClassifier",
     "EllipsoidClassifierCV",
     "EllipsoidFit",
     "Method",
     "PluginWarning",
+    "TieWarning",
     "TooLargeError",
+    "WardClustering",
     "__version__",
     "create",
     "ellipsoid_path",
@@ -43,6 +49,8 @@ __all__ = [
     "minimum_volume_ellipsoid",
     "penalized_ellipsoid",
     "plugin_problems",
+    "ward",
+    "ward_from_distances",
 ]
 
 

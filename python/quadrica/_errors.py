@@ -22,6 +22,10 @@ class ConvergenceWarning(UserWarning):
     """A solver stopped before it reached its tolerance."""
 
 
+class TieWarning(UserWarning):
+    """Another answer would have been as good as the one given."""
+
+
 class PluginWarning(UserWarning):
     """A plugin failed to load, or offered a name that is taken."""
 

@@ -32,10 +32,10 @@ class QuadraticClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.intercepts_ = np.array(intercepts, dtype=np.float64)
         self.used_columns_ = np.array(columns, dtype=np.intp)
 
-    def _rule(self) -> _core.QuadraticRule:
+    def _rule(self) -> _core.Rule:
         shapes = [ellipsoid._shape for ellipsoid in self.ellipsoids_]
         intercepts, columns = self.intercepts_.tolist(), self.used_columns_.tolist()
-        return _core.QuadraticRule(shapes, intercepts, columns, self.n_features_in_)
+        return _core.Rule.quadratic(shapes, intercepts, columns, self.n_features_in_)
 
     def _values(self, X: Data, softmax: bool) -> Floats:
         table = self._new_rows(X)

@@ -33,6 +33,13 @@ impl<'py> FromPyObject<'_, 'py> for Table<'py> {
 }
 
 impl Table<'_> {
+    pub fn cells(&self) -> PyResult<Cells<'_>> {
+        Ok(match self {
+            Self::Double(array) => array.as_slice()?.into(),
+            Self::Single(array) => array.as_slice()?.into(),
+        })
+    }
+
     pub fn rows(&self) -> PyResult<Rows<'_>> {
         match self {
             Self::Double(array) => rows_of(array),

@@ -2,22 +2,27 @@
 //! the `quadrica` crate, and the checks that name Python arguments are in the Python package.
 
 mod convert;
+mod decision;
 mod ellipsoid;
-mod quadratic;
+#[cfg(target_os = "linux")]
+mod pages;
 mod run;
+mod ward;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::decision::Rule;
+    #[pymodule_export]
     use crate::ellipsoid::{
         Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
     #[pymodule_export]
-    use crate::quadratic::QuadraticRule;
-    #[pymodule_export]
     use crate::run::available_cores;
+    #[pymodule_export]
+    use crate::ward::{check_linkage, cut, leaves, sums_below, ward, ward_from_distances};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

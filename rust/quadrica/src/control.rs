@@ -55,6 +55,16 @@ impl<'a> Control<'a> {
         }
     }
 
+    /// Sorts items that are all different, so that there is only one right order.
+    pub(crate) fn sort<T: Ord + Send>(&self, items: &mut [T]) -> Result<()> {
+        if self.serial {
+            items.sort_unstable()
+        } else {
+            items.par_sort_unstable()
+        }
+        self.check()
+    }
+
     /// Runs `task` on each item. Results keep the items' order, and the first item's error wins.
     pub(crate) fn map<I: Send, T: Send>(
         &self,

@@ -17,6 +17,7 @@
 
 mod classes;
 mod control;
+mod decision;
 mod distinct;
 pub mod ellipsoid;
 mod error;
@@ -25,15 +26,15 @@ mod hull;
 mod metric;
 mod moments;
 mod pivoted;
-mod quadratic;
 mod rows;
 mod sample;
 mod select;
 mod simd;
 mod tile;
+pub mod ward;
 
 pub use control::Control;
+pub use decision::DecisionRule;
 pub use error::{Error, Result};
 pub use metric::MetricParts;
-pub use quadratic::QuadraticRule;
 pub use rows::{Cells, Rows};

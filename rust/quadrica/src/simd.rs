@@ -1,7 +1,10 @@
 //! Run-time choice of the instruction set, and the vector primitives built on it.
 
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
 
+use bytemuck::{Pod, Zeroable};
 use pulp::{Arch, Simd};
 
 /// The widest instruction set present, unless `QUADRICA_SIMD` is `avx2` or `baseline`.
@@ -104,5 +107,57 @@ impl Prefetch {
                 _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
             }
         }
+    }
+}
+
+/// `Σ (aᵢ - bᵢ)²` over slices of one length. It is the same bits with `a` and `b` swapped.
+#[pulp::with_simd(squared_distance = arch())]
+#[inline(always)]
+pub(crate) fn squared_distance_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
+    let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
+    let mut sums = [simd.splat_f64s(0.0); 3];
+    for (&a, &b) in a.iter().zip(b) {
+        let difference = simd.sub_f64s(a, b);
+        sums = [sums[1], sums[2], simd.mul_add_e_f64s(difference, difference, sums[0])];
+    }
+    let sum = simd.reduce_sum_f64s(simd.add_f64s(simd.add_f64s(sums[0], sums[1]), sums[2]));
+    a_tail.iter().zip(b_tail).fold(sum, |sum, (a, b)| sum + (a - b) * (a - b))
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+/// Numbers in whole cache lines, so that no vector load straddles two.
+#[derive(Clone)]
+pub(crate) struct Aligned<T>(Vec<CacheLine>, PhantomData<T>);
+
+impl<T: Pod> Aligned<T> {
+    /// At least `len` copies of `value`.
+    pub fn filled(value: T, len: usize) -> Self {
+        let mut line = CacheLine::zeroed();
+        bytemuck::cast_slice_mut(std::slice::from_mut(&mut line)).fill(value);
+        Self(vec![line; (len * size_of::<T>()).div_ceil(64)], PhantomData)
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate((len * size_of::<T>()).div_ceil(64));
+        self.0.shrink_to_fit();
+    }
+}
+
+impl<T: Pod> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl<T: Pod> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.0)
     }
 }

@@ -5,12 +5,11 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use nalgebra::DMatrix;
 use pulp::Simd;
 
 use crate::factor::Factor;
-use crate::simd::{Prefetch, arch, dot_with};
+use crate::simd::{Aligned, Prefetch, arch, dot_with};
 
 /// The most rows in a tile.
 pub(crate) const TILE: usize = 192;
@@ -19,14 +18,10 @@ const WIDE: usize = 3;
 /// Rows that the widest instruction set advances together. Columns are padded to a multiple.
 const STRIP: usize = WIDE * 8;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([f64; 8]);
-
 /// Up to [`TILE`] rows. Whoever fills a column zeroes its padding.
 #[derive(Clone)]
 pub(crate) struct Tile {
-    lines: Vec<CacheLine>,
+    cells: Aligned<f64>,
     stride: usize,
     len: usize,
     /// The addresses likely to be loaded next. Kernels fetch them while they compute.
@@ -46,7 +41,7 @@ impl Tile {
         // An odd number of lines spreads one row's cells over all cache sets.
         let lines = (len.next_multiple_of(STRIP) / 8) | 1;
         Self {
-            lines: vec![CacheLine::zeroed(); lines * columns],
+            cells: Aligned::filled(0.0, 8 * lines * columns),
             stride: 8 * lines,
             len,
             ahead: 0..0,
@@ -58,60 +53,51 @@ impl Tile {
     }
 
     pub fn columns(&self) -> usize {
-        8 * self.lines.len() / self.stride
+        self.cells.len() / self.stride
     }
 
     /// Readies the tile for `len` rows, and gives its cells with the step between columns.
     pub fn reset(&mut self, len: usize) -> (&mut [f64], usize) {
         self.len = len;
         let (stride, padded) = (self.stride, len.next_multiple_of(STRIP));
-        let cells = self.cells_mut();
+        let cells = &mut *self.cells;
         if padded > len {
             cells.chunks_exact_mut(stride).for_each(|column| column[len..padded].fill(0.0));
         }
         (cells, stride)
     }
 
-    fn cells(&self) -> &[f64] {
-        bytemuck::cast_slice(&self.lines)
-    }
-
-    fn cells_mut(&mut self) -> &mut [f64] {
-        bytemuck::cast_slice_mut(&mut self.lines)
-    }
-
     pub fn column(&self, j: usize) -> &[f64] {
-        &self.cells()[j * self.stride..][..self.len]
+        &self.cells[j * self.stride..][..self.len]
     }
 
     pub fn column_mut(&mut self, j: usize) -> &mut [f64] {
         let (stride, len) = (self.stride, self.len);
-        &mut self.cells_mut()[j * stride..][..len]
+        &mut self.cells[j * stride..][..len]
     }
 
     pub fn row(&self, i: usize) -> impl Iterator<Item = f64> {
-        self.cells().chunks_exact(self.stride).map(move |column| column[i])
+        self.cells.chunks_exact(self.stride).map(move |column| column[i])
     }
 
     /// Columns `j` and `k`, for `j < k`.
     pub fn column_pair(&mut self, j: usize, k: usize) -> (&[f64], &mut [f64]) {
         let (stride, len) = (self.stride, self.len);
-        let (before, after) = self.cells_mut().split_at_mut(k * stride);
+        let (before, after) = self.cells.split_at_mut(k * stride);
         (&before[j * stride..][..len], &mut after[..len])
     }
 
     /// Keeps the first `columns` columns.
     pub fn truncated(mut self, columns: usize) -> Self {
-        self.lines.truncate(columns * self.stride / 8);
-        self.lines.shrink_to_fit();
+        self.cells.truncate(columns * self.stride);
         self
     }
 
     /// Copies row `from` of `source` over row `to`.
     pub fn copy_row(&mut self, to: usize, source: &Tile, from: usize) {
         let stride = self.stride;
-        let columns = source.cells().chunks_exact(source.stride);
-        for (out, column) in self.cells_mut().chunks_exact_mut(stride).zip(columns) {
+        let columns = source.cells.chunks_exact(source.stride);
+        for (out, column) in self.cells.chunks_exact_mut(stride).zip(columns) {
             out[to] = column[from];
         }
     }
@@ -183,7 +169,7 @@ fn center_with<'a, S: Simd>(
 
 #[inline(always)]
 fn vectors<S: Simd>(tile: &Tile, j: usize, count: usize) -> &[S::f64s] {
-    &S::as_simd_f64s(&tile.cells()[j * tile.stride..]).0[..count]
+    &S::as_simd_f64s(&tile.cells[j * tile.stride..]).0[..count]
 }
 
 /// Blocks at the edge repeat the last of the `n` columns, and drop what that adds.
@@ -267,7 +253,7 @@ fn subtract_products<S: Simd, const H: usize>(
     coefficients: &[f64],
     count: usize,
 ) {
-    let (cells, stride) = (S::as_simd_f64s(tile.cells()).0, tile.stride / S::F64_LANES);
+    let (cells, stride) = (S::as_simd_f64s(&tile.cells).0, tile.stride / S::F64_LANES);
     let mut columns = [coefficients; H];
     for (h, column) in columns.iter_mut().enumerate() {
         *column = &coefficients[h * (coefficients.len() / H)..][..count];
@@ -353,7 +339,7 @@ fn panel<S: Simd, const H: usize>(
         }
     }
     subtract_products(simd, &mut sums, tile, at, upper, known);
-    let cells = S::as_mut_simd_f64s(tile.cells_mut()).0;
+    let cells = S::as_mut_simd_f64s(&mut tile.cells).0;
     for h in 0..H {
         let out = &mut cells[(j + h) * stride + at..][..WIDE];
         for v in 0..WIDE {
@@ -380,7 +366,7 @@ fn squared_norms_with<'a, S: Simd>(
     scale: f64,
     out: &'a mut [f64],
 ) {
-    let columns = &tile.cells()[columns.start * tile.stride..columns.end * tile.stride];
+    let columns = &tile.cells[columns.start * tile.stride..columns.end * tile.stride];
     for (strip, out) in out.chunks_mut(WIDE * S::F64_LANES).enumerate() {
         let mut sums = [simd.splat_f64s(0.0); WIDE];
         for column in columns.chunks_exact(tile.stride) {

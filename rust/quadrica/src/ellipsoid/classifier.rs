@@ -15,7 +15,7 @@ use crate::error::ensure_memory;
 use crate::factor::{Factor, lower_gram, view};
 use crate::metric::Metric;
 use crate::sample::Sample;
-use crate::{Control, Error, QuadraticRule, Result, Rows, classes, hull};
+use crate::{Control, DecisionRule, Error, Result, Rows, classes, hull};
 
 /// What is compared across classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ pub struct Classifier {
     /// The columns that the ellipsoids span. The others were constant, or dependent on these.
     pub columns: Vec<usize>,
     /// Makes predictions.
-    pub rule: QuadraticRule,
+    pub rule: DecisionRule,
 }
 
 /// Fits class `k` of `labels`, which count from 0, with `betas[k]`.
@@ -98,7 +98,7 @@ pub fn fit_classifier(
     }
     let intercepts: Vec<f64> = classes.iter().map(|class| rule.intercept(class)).collect();
     let ellipsoids: Vec<Ellipsoid> = classes.iter().map(|class| class.ellipsoid.clone()).collect();
-    let rule = QuadraticRule::new(&ellipsoids, &intercepts, &columns, rows.columns())?;
+    let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, rows.columns())?;
     Ok(Classifier { classes, intercepts, columns, rule })
 }
 

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::classifier::{Rule, fit_classes};
 use super::solver::{Options, ensure_beta};
 use crate::control::pieces;
+use crate::decision::discriminant;
 use crate::error::ensure_memory;
-use crate::quadratic::discriminant;
 use crate::sample::Sample;
 use crate::{Control, Error, Result, Rows, classes};
 

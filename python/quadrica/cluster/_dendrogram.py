@@ -1,0 +1,157 @@
+"""A tree of merges, and what can be read from it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _text
+from .._errors import TieWarning, warn
+from .._input import Data, Floats, Indices, as_array, as_count, as_number, as_weights
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Heights this close, relatively, are taken to differ only by rounding.
+_TIE = 1e-10
+
+
+class Dendrogram:
+    """Ward's tree of ``m`` rows. `ward` makes one; so does any linkage matrix whose heights rise.
+
+    Attributes
+    ----------
+    linkage : array of shape (m - 1, 4)
+        SciPy's format: two nodes, the height and the number of rows. Rows are the nodes ``0`` to
+        ``m - 1``, and merge ``i`` makes node ``m + i``.
+    sample_weight : array of shape (m,) or None
+    """
+
+    linkage: Floats
+    sample_weight: Floats | None
+
+    def __init__(self, linkage: Data, sample_weight: Data | None = None) -> None:
+        self.linkage = np.array(as_array(linkage, "linkage"), np.float64, order="C", ndmin=2)
+        self.sample_weight = as_weights(sample_weight)
+        _core.check_linkage(self.linkage)
+        if self.sample_weight is not None and len(self.sample_weight) != self.n_rows:
+            raise ValueError(f"sample_weight must hold {self.n_rows} values, one a row")
+
+    @classmethod
+    def _of(cls, linkage: Floats, weights: Floats | None) -> Self:
+        self = cls.__new__(cls)
+        self.linkage, self.sample_weight = linkage, weights
+        return self
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.linkage) + 1
+
+    @property
+    def heights(self) -> Floats:
+        """The height of each merge, ascending: ``sqrt(2 * increases)``."""
+        return self.linkage[:, 2]
+
+    @property
+    def increases(self) -> Floats:
+        """What each merge adds to the within-cluster sum of squares."""
+        return np.square(self.heights) / 2
+
+    def cut(self, n_clusters: int | None = None, height: float | None = None) -> Indices:
+        """Each row's cluster, numbered from 0 by falling size.
+
+        Give ``n_clusters`` for exactly that many, or ``height`` to make the merges at or below it.
+        If the last merge made and the first one left out are tied, there is a `TieWarning`.
+        """
+        m, heights = self.n_rows, self.heights
+        if (n_clusters is None) == (height is None):
+            raise ValueError("give one of n_clusters and height")
+        if height is not None:
+            if not as_number(height, "height") >= 0:
+                raise ValueError(f"height must be 0 or more, got {height}")
+            n_clusters = m - int(np.searchsorted(heights, height, side="right"))
+        k = check_n_clusters(n_clusters, m)
+        if 1 < k < m and heights[m - k - 1] >= heights[m - k] * (1 - _TIE):
+            warn(
+                f"A tie decided this cut: several merges have the height {heights[m - k]:.6g}, so "
+                f"other sets of {k} clusters are as good.",
+                TieWarning,
+            )
+        return _core.cut(self.linkage, k, self.sample_weight).view(np.intp)
+
+    def leaves(self) -> Indices:
+        """The rows in the order in which a drawing of the tree has them."""
+        return _core.leaves(self.linkage).view(np.intp)
+
+    def statistics(self, max_clusters: int | None = None) -> dict[str, NDArray[Any]]:
+        """Guides to the number of clusters: columns with one entry for each k from 1 up.
+
+        ============== ===================================================================
+        ``n_clusters`` k
+        ``within_ss``  the within-cluster sum of squares
+        ``r2``         the share of the total sum of squares that lies between clusters
+        ``semipartial_r2`` the share lost by the merge from k + 1 clusters to k
+        ``pseudo_f``   Caliński and Harabasz's ratio; look for a peak
+        ``pseudo_t2``  Duda and Hart's ratio for that merge; a large one speaks for k + 1
+        ============== ===================================================================
+
+        A ratio with no degrees of freedom is NaN.
+        """
+        m = self.n_rows
+        most = m if max_clusters is None else min(m, as_count(max_clusters, "max_clusters"))
+        weights = np.ones(m) if self.sample_weight is None else self.sample_weight
+        # In units of the last height, so that the ratios outlive an overflow of the squares.
+        unit = (self.heights[-1] if m > 1 else 0) or 1.0
+        rises = np.square(self.heights / unit) / 2
+        inside = _core.sums_below(self.linkage, np.concatenate([np.zeros(m), rises]))
+        sizes = _core.sums_below(self.linkage, np.concatenate([weights, np.zeros(m - 1)]))
+        within = np.append(0, np.cumsum(rises))[::-1][:most]
+        rise, inside, size = (np.append(np.nan, x)[::-1][:most] for x in (rises, inside, sizes))
+        between, k = np.append(0, np.cumsum(rise[:-1])), np.arange(1, most + 1)
+        spare = weights.sum() - k
+        with np.errstate(all="ignore"):
+            return {
+                "n_clusters": k,
+                "within_ss": within * unit * unit,
+                "r2": between / within[0],
+                "semipartial_r2": rise / within[0],
+                "pseudo_f": np.where(spare > 0, between / (k - 1) / (within / spare), np.nan),
+                "pseudo_t2": np.where(size > 2, rise / (inside / (size - 2)), np.nan),
+            }
+
+    def summary(self) -> str:
+        """The statistics of the ten coarsest cuts."""
+        columns = self.statistics(10)
+        table = _text.table(list(columns), zip(*columns.values(), strict=True))
+        return f"Ward tree of {self.n_rows} rows\n{table}"
+
+    def __repr__(self) -> str:
+        return f"Dendrogram(n_rows={self.n_rows})"
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        n_clusters: int | None = None,
+        max_leaves: int = 40,
+        labels: Sequence[object] | None = None,
+    ) -> "Axes":
+        """Draw the top of the tree, down to ``max_leaves`` branches.
+
+        A branch that is cut short shows its number of rows in brackets. ``n_clusters`` colours that
+        cut, and ``labels`` names the rows.
+        """
+        from ._plots import draw_dendrogram
+
+        k = 1 if n_clusters is None else check_n_clusters(n_clusters, self.n_rows)
+        return draw_dendrogram(self, ax, k, as_count(max_leaves, "max_leaves", least=2), labels)
+
+
+def check_n_clusters(n_clusters: object, rows: int) -> int:
+    k = as_count(n_clusters, "n_clusters")
+    if k > rows:
+        raise ValueError(
+            f"n_clusters must be from 1 to the number of rows (n_samples={rows}), got {k}"
+        )
+    return k

@@ -1,0 +1,127 @@
+"""Ward's clustering as an estimator."""
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClusterMixin
+
+from .. import _core, _text
+from .._estimator import Estimator
+from .._input import Data, Floats, Indices, as_number, as_table, as_weights
+from .._runtime import Job
+from ._dendrogram import check_n_clusters
+from ._ward import build
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
+    """Ward's clustering: ``AgglomerativeClustering(linkage="ward")`` with weights and `predict`.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+    distance_threshold : float, optional
+        Make only the merges lower than this. If it is given, it decides the number of clusters,
+        and ``n_clusters`` must be None or left at its default.
+    search, n_jobs, progress
+        As in `ward`.
+
+    Attributes
+    ----------
+    labels_ : array of shape (m,)
+        Numbered from 0 by falling size.
+    n_clusters_, n_leaves_ : int
+    cluster_centers_ : array of shape (n_clusters_, n)
+    children_ : array of shape (m - 1, 2)
+    distances_ : array of shape (m - 1,)
+    dendrogram_ : Dendrogram
+        The whole tree, which can be cut again without refitting.
+
+    Examples
+    --------
+    >>> model = WardClustering(2).fit([[0], [1], [10], [12]])
+    >>> model.labels_, model.predict([[3], [8]])
+    (array([0, 0, 1, 1]), array([0, 1]))
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        distance_threshold: float | None = None,
+        *,
+        search: str = "auto",
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.distance_threshold = distance_threshold
+        self.search = search
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
+        """Cluster the rows of ``X``, of shape (m, n). ``y`` is ignored."""
+        table, weights, threshold = as_table(X), as_weights(sample_weight), self.distance_threshold
+        m = len(table.values)
+        if threshold is None:
+            k = check_n_clusters(self.n_clusters, m)
+        elif self.n_clusters not in (None, 2):
+            raise ValueError("give n_clusters or distance_threshold, not both")
+        elif not as_number(threshold, "distance_threshold") >= 0:
+            raise ValueError(f"distance_threshold must be 0 or more, got {threshold}")
+        tree = build(table, weights, self.search, self.n_jobs, self.progress)
+        if threshold is not None:
+            k = m - int(np.searchsorted(tree.heights, threshold))
+        labels = tree.cut(k)
+        self.cluster_centers_ = _centers(table.values, labels, weights, k)
+        self.dendrogram_, self.labels_, self.n_clusters_, self.n_leaves_ = tree, labels, k, m
+        self._remember_columns(table)
+        return self
+
+    @property
+    def children_(self) -> Indices:
+        self._require_fit()
+        return self.dendrogram_.linkage[:, :2].astype(np.intp)
+
+    @property
+    def distances_(self) -> Floats:
+        self._require_fit()
+        return self.dendrogram_.heights
+
+    def predict(self, X: Data) -> Indices:
+        """The nearest cluster centre. For a training row, that need not be its ``labels_``."""
+        table = self._new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return (
+                _core.Rule.nearest(self.cluster_centers_).predict(table.values, run).view(np.intp)
+            )
+
+    def summary(self) -> str:
+        """The clusters' sizes and centres, and the statistics of the coarsest cuts."""
+        self._require_fit()
+        shown = range(min(self.n_clusters_, 20))
+        sizes = np.bincount(self.labels_)
+        rows = ([k, sizes[k], _text.listing(self.cluster_centers_[k], 6)] for k in shown)
+        clusters = _text.table(["cluster", "rows", "centre"], rows)
+        return f"{self.n_clusters_} Ward clusters\n{clusters}\n{self.dendrogram_.summary()}"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the top of the tree, with the clusters in colour."""
+        self._require_fit()
+        return self.dendrogram_.plot(ax, n_clusters=self.n_clusters_)
+
+
+def _centers(values: Floats, labels: Indices, weights: Floats | None, k: int) -> Floats:
+    m = len(labels)
+    shares = np.ones(m)
+    if weights is not None:
+        # A cluster made only of weightless rows is centred on them all the same.
+        shares = np.where(np.bincount(labels, weights, k)[labels] > 0, weights, 1.0)
+    shares /= np.bincount(labels, shares, k)[labels]
+    averaging = sparse.csc_array((shares, labels, np.arange(m + 1)), shape=(k, m))
+    # A second pass over what is left restores the digits that summing far-off rows loses.
+    rough = averaging @ values
+    return rough + averaging @ (values - rough[labels])

@@ -1,0 +1,60 @@
+//! Decision rules.
+
+use numpy::{IntoPyArray, PyArrayMethods};
+use pyo3::prelude::*;
+use quadrica::DecisionRule;
+
+use crate::convert::{Array, Grid, Matrix, Table, Vector, grid, owned, raise};
+use crate::ellipsoid::Shape;
+use crate::run::Run;
+
+#[pyclass(frozen, module = "quadrica._core")]
+pub struct Rule(DecisionRule);
+
+#[pymethods]
+impl Rule {
+    #[staticmethod]
+    fn linear(origin: Vector, slopes: Matrix, intercepts: Vector) -> PyResult<Self> {
+        DecisionRule::linear(origin.to_vec()?, owned(&slopes), intercepts.to_vec()?)
+            .map(Self)
+            .map_err(raise)
+    }
+
+    #[staticmethod]
+    fn nearest(centers: Table) -> PyResult<Self> {
+        DecisionRule::nearest(centers.rows()?).map(Self).map_err(raise)
+    }
+
+    #[staticmethod]
+    fn quadratic(
+        shapes: Vec<PyRef<Shape>>,
+        intercepts: Vec<f64>,
+        columns: Vec<usize>,
+        width: usize,
+    ) -> PyResult<Self> {
+        let ellipsoids: Vec<_> = shapes.iter().map(|shape| shape.0.clone()).collect();
+        DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, width).map(Self).map_err(raise)
+    }
+
+    fn predict<'py>(&self, py: Python<'py>, table: Table, run: Run) -> PyResult<Array<'py, usize>> {
+        let rows = table.rows()?;
+        let work = rows.len() as f64 * self.0.cost() as f64;
+        Ok(run.go(py, work, |control| self.0.predict(rows, control))?.into_pyarray(py))
+    }
+
+    fn values<'py>(
+        &self,
+        py: Python<'py>,
+        table: Table,
+        softmax: bool,
+        run: Run,
+    ) -> PyResult<Grid<'py>> {
+        let rows = table.rows()?;
+        let values =
+            run.go(py, rows.len() as f64 * self.0.cost() as f64, |control| match softmax {
+                true => self.0.probabilities(rows, control),
+                false => self.0.discriminants(rows, control),
+            })?;
+        Ok(grid(py, values, self.0.classes()))
+    }
+}

@@ -1,0 +1,209 @@
+//! Classification by the largest discriminant, linear or quadratic.
+//!
+//! Each tile of rows is scored under every class and reduced while it is in cache.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use crate::control::pieces;
+use crate::ellipsoid::Ellipsoid;
+use crate::error::{ensure_memory, ensure_size};
+use crate::factor::power_of_two;
+use crate::metric::Metric;
+use crate::simd::{arch, dot};
+use crate::tile::{TILE, Tile, task_rows};
+use crate::{Control, Error, Result, Rows};
+
+/// One discriminant function a class. Ties go to the first class.
+#[derive(Clone, Debug)]
+pub struct DecisionRule {
+    form: Form,
+    intercepts: Vec<f64>,
+    width: usize,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Linear { origin: Vec<f64>, slopes: DMatrix<f64>, columns: Vec<usize> },
+    Quadratic(Vec<Metric>),
+}
+
+impl DecisionRule {
+    /// `intercepts[k] + (x - origin) · slopes.column(k)`. An origin among the data keeps the digits
+    /// that large coordinates would cancel.
+    pub fn linear(origin: Vec<f64>, slopes: DMatrix<f64>, intercepts: Vec<f64>) -> Result<Self> {
+        let width = origin.len();
+        ensure_size("slopes, one a column", width, slopes.nrows())?;
+        ensure_size("intercepts, one a class", slopes.ncols(), intercepts.len())?;
+        if slopes.is_empty() {
+            return Err(Error::Invalid("a rule needs a class and a column".into()));
+        }
+        Ok(Self {
+            form: Form::Linear { origin, slopes, columns: (0..width).collect() },
+            intercepts,
+            width,
+        })
+    }
+
+    /// The rule that picks the nearest of `centers`, one a row.
+    pub fn nearest(centers: Rows) -> Result<Self> {
+        centers.ensure_not_empty()?;
+        centers.check_range(0..centers.len())?;
+        let median = |j| {
+            let mut column: Vec<f64> = (0..centers.len()).map(|k| centers.get(k, j)).collect();
+            *column.select_nth_unstable_by(centers.len() / 2, f64::total_cmp).1
+        };
+        let origin: Vec<f64> = (0..centers.columns()).map(median).collect();
+        let mut slopes =
+            DMatrix::from_fn(origin.len(), centers.len(), |j, k| centers.get(k, j) - origin[j]);
+        // Dividing every function by one power of two keeps the squares in range.
+        let unit = power_of_two(slopes.amax());
+        slopes /= unit;
+        let intercepts =
+            slopes.column_iter().map(|slope| -0.5 * slope.norm_squared() * unit).collect();
+        Self::linear(origin, slopes, intercepts)
+    }
+
+    /// `intercepts[k] - fₖ(x)/2`, with `fₖ` the score under an ellipsoid, for tables of `width`
+    /// columns of which the ellipsoids span those at `columns`.
+    pub fn quadratic(
+        ellipsoids: &[Ellipsoid],
+        intercepts: &[f64],
+        columns: &[usize],
+        width: usize,
+    ) -> Result<Self> {
+        ensure_size("intercepts, one a class", ellipsoids.len(), intercepts.len())?;
+        if ellipsoids.is_empty() || columns.iter().any(|&j| j >= width) {
+            return Err(Error::Invalid(
+                "a rule needs a class, and columns within the table".into(),
+            ));
+        }
+        ellipsoids.iter().try_for_each(|e| ensure_size("columns", columns.len(), e.columns()))?;
+        let metrics = ellipsoids.iter().map(|e| e.metric.clone().renamed(|j| columns[j])).collect();
+        Ok(Self { form: Form::Quadratic(metrics), intercepts: intercepts.to_vec(), width })
+    }
+
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.intercepts.len()
+    }
+
+    /// About how many multiply-adds a row costs.
+    pub fn cost(&self) -> usize {
+        let each = if let Form::Linear { .. } = self.form { 1 } else { self.width / 2 + 4 };
+        (self.classes() * each + 8) * (self.width + 8)
+    }
+
+    fn evaluate(
+        &self,
+        rows: Rows,
+        range: Range<usize>,
+        tile: &mut Tile,
+        values: &mut [[f64; TILE]],
+    ) -> Result<()> {
+        let len = range.len();
+        match &self.form {
+            Form::Linear { origin, slopes, columns } => {
+                rows.load(range.clone(), columns, origin, tile);
+                tile.linear(slopes.as_slice(), &self.intercepts, values);
+                if values.iter().any(|values| !dot(&values[..len], &values[..len]).is_finite()) {
+                    rows.check_range(range)?;
+                    let finite = |x: f64| {
+                        if x.is_nan() { 0.0 } else { x.clamp(-0.5 * f64::MAX, 0.5 * f64::MAX) }
+                    };
+                    values.as_flattened_mut().iter_mut().for_each(|value| *value = finite(*value));
+                }
+            }
+            Form::Quadratic(metrics) => {
+                if metrics[0].columns().len() < self.width {
+                    rows.check_range(range.clone())?;
+                }
+                for ((metric, intercept), values) in
+                    metrics.iter().zip(&self.intercepts).zip(values)
+                {
+                    metric.score_tile(rows, range.clone(), tile, &mut values[..len])?;
+                    values[..len]
+                        .iter_mut()
+                        .for_each(|value| *value = discriminant(*intercept, *value));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `reduce` each tile's discriminants, [`TILE`] a class, and its `each` outputs a row.
+    fn apply<T: Clone + Default + Send>(
+        &self,
+        rows: Rows,
+        each: usize,
+        control: Control,
+        reduce: impl Fn(&[[f64; TILE]], &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        ensure_size("columns", self.width, rows.columns())?;
+        let m = rows.len();
+        ensure_memory(m as f64 * each as f64, || format!("{each} results for each of {m} rows"))?;
+        let (mut out, step) = (vec![T::default(); m * each], task_rows(m, self.width));
+        control.map(pieces(0..m, step).zip(out.chunks_mut(step * each)), |(task, out)| {
+            let (mut tile, mut values) =
+                (Tile::new(task.len(), self.width), vec![[0.0; TILE]; self.classes()]);
+            for (range, out) in pieces(task, TILE).zip(out.chunks_mut(TILE * each)) {
+                control.check()?;
+                self.evaluate(rows, range, &mut tile, &mut values)?;
+                reduce(&values, out);
+            }
+            Ok(())
+        })?;
+        Ok(out)
+    }
+
+    /// The class of each row.
+    pub fn predict(&self, rows: Rows, control: Control) -> Result<Vec<usize>> {
+        self.apply(rows, 1, control, |values, out| largest(values, out))
+    }
+
+    /// The discriminants, one row after another.
+    pub fn discriminants(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
+        self.apply(rows, self.classes(), control, by_row)
+    }
+
+    /// The softmax of the discriminants, one row after another.
+    pub fn probabilities(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
+        self.apply(rows, self.classes(), control, |values, out| {
+            by_row(values, out);
+            out.chunks_exact_mut(values.len()).for_each(softmax);
+        })
+    }
+}
+
+pub(crate) fn softmax(row: &mut [f64]) {
+    let best = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    row.iter_mut().for_each(|value| *value = (*value - best).exp());
+    let share = row.iter().sum::<f64>().recip();
+    row.iter_mut().for_each(|value| *value *= share);
+}
+
+/// Finite even for a row too far out to score, so that probabilities are never NaN.
+#[inline(always)]
+pub(crate) fn discriminant(intercept: f64, score: f64) -> f64 {
+    intercept - 0.5 * if score < f64::MAX { score } else { f64::MAX }
+}
+
+#[pulp::with_simd(largest = arch())]
+#[inline(always)]
+fn largest_with<'a, S: pulp::Simd>(_simd: S, values: &'a [[f64; TILE]], out: &'a mut [usize]) {
+    use std::hint::select_unpredictable as select;
+    let mut best = values[0];
+    for (class, values) in values.iter().enumerate().skip(1) {
+        for ((out, best), &value) in out.iter_mut().zip(&mut best).zip(values) {
+            (*out, *best) =
+                (select(value > *best, class, *out), select(value > *best, value, *best));
+        }
+    }
+}
+
+fn by_row(values: &[[f64; TILE]], out: &mut [f64]) {
+    for (i, row) in out.chunks_exact_mut(values.len()).enumerate() {
+        row.iter_mut().zip(values).for_each(|(out, values)| *out = values[i]);
+    }
+}
