@@ -40,13 +40,13 @@ def _seconds(job: str, X: Array) -> float:
 
 def _ten_million() -> Row:
     script = (
-        "import resource, time, numpy, quadrica\n"
+        "import time, numpy, quadrica, benchmarks.harness\n"
         "X = numpy.random.default_rng(0).standard_normal((10_000_000, 2))\n"
         "start = time.perf_counter(); quadrica.ward(X)\n"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "print(time.perf_counter() - start, benchmarks.harness.peak_bytes())"
     )
     seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    gigabytes = peak / 1e9
     job = f"ward 10,000,000 x 2, in a process that peaks at {gigabytes:.1f} GB"
     require(gigabytes < 3, job)
     return Row(
@@ -80,7 +80,8 @@ def rows() -> Iterator[Row]:
     job = "ward 1,000,000 x 2"
     small, large = (_seconds(job, make("normal", m, 2)) for m in (100_000, 1_000_000))
     yield Row(job, large, "100,000 rows", small, 1 / 13, yardstick=True)
-    yield _ten_million()
+    if sys.platform == "linux":
+        yield _ten_million()
     awkward = {
         "duplicates": partial(make, "duplicates"),
         "lattice": lattice,

@@ -93,11 +93,12 @@ def test_ctrl_c_ends_a_call_that_would_take_hours(python):
 @pytest.mark.parametrize("beta", [0.5, 1])
 def test_extra_memory_is_a_few_numbers_a_row(python, beta):
     script = f"""
-        import resource, numpy as np, quadrica
+        import numpy as np, quadrica
+        from benchmarks.harness import peak_bytes
         X = np.random.default_rng(0).standard_normal((1_000_000, 20))
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        before = peak_bytes()
         quadrica.minimum_volume_ellipsoid(X, {beta}, n_jobs=2)
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / 8 / len(X))
+        print((peak_bytes() - before) / 8 / len(X))
     """
     assert float(python(script)) < 6
 

@@ -159,7 +159,7 @@ impl DecisionRule {
 
     /// The class of each row.
     pub fn predict(&self, rows: Rows, control: Control) -> Result<Vec<usize>> {
-        self.apply(rows, 1, control, |values, out| largest(values, out))
+        self.apply(rows, 1, control, first_largest)
     }
 
     /// The discriminants, one row after another.
@@ -187,6 +187,10 @@ pub(crate) fn softmax(row: &mut [f64]) {
 #[inline(always)]
 pub(crate) fn discriminant(intercept: f64, score: f64) -> f64 {
     intercept - 0.5 * if score < f64::MAX { score } else { f64::MAX }
+}
+
+fn first_largest(values: &[[f64; TILE]], out: &mut [usize]) {
+    largest(values, out);
 }
 
 #[pulp::with_simd(largest = arch())]

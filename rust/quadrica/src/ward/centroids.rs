@@ -2,6 +2,7 @@
 
 use super::rounds::Pair;
 use crate::simd::squared_distance;
+use crate::{Control, Result};
 
 /// One cluster a slot. An empty slot has weight 0.
 pub(super) struct Centroids {
@@ -47,10 +48,24 @@ impl Centroids {
     }
 
     /// The clusters at `order`, in that order.
-    pub fn reordered(&self, order: &[u32]) -> Self {
-        let mut centers = Vec::with_capacity(order.len() * self.columns);
-        order.iter().for_each(|&slot| centers.extend(self.center(slot as usize).iter().copied()));
-        let weights = order.iter().map(|&slot| self.weights[slot as usize]).collect();
-        Self { columns: self.columns, centers, weights }
+    pub fn reordered(&self, order: &[u32], control: Control) -> Result<Self> {
+        let (n, step) = (self.columns, 1 + (1 << 15) / self.columns);
+        let (mut centers, mut weights) = (vec![0.0; order.len() * n], vec![0.0; order.len()]);
+        let tasks =
+            order.chunks(step).zip(centers.chunks_mut(step * n).zip(weights.chunks_mut(step)));
+        control.map(tasks, |(order, (centers, weights))| {
+            for ((&slot, center), weight) in
+                order.iter().zip(centers.chunks_exact_mut(n)).zip(weights)
+            {
+                match (center, self.center(slot as usize)) {
+                    // A call to memcpy would keep the cache misses from overlapping.
+                    ([x, y], old) => (*x, *y) = (old[0], old[1]),
+                    (center, old) => center.copy_from_slice(old),
+                }
+                *weight = self.weights[slot as usize];
+            }
+            Ok(())
+        })?;
+        Ok(Self { columns: n, centers, weights })
     }
 }

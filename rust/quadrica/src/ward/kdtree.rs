@@ -13,6 +13,7 @@ use crate::{Control, Result};
 
 /// Up to this many clusters are one leaf, since scanning them beats any pruning.
 const LARGEST_LEAF: usize = 256;
+const IN_CACHE: usize = 1 << 15;
 /// Where empty slots are put. Real coordinates are under 1e51.
 const FAR: f64 = 1e100;
 
@@ -37,6 +38,14 @@ pub(super) fn spatial_order(clusters: &Centroids, control: Control) -> Result<Ve
 /// Entries hold a slot in their low half, and a sort key in their high half.
 fn divide(clusters: &Centroids, entries: &mut [u64], leaf: usize, control: Control) -> Result<()> {
     if entries.len() <= leaf {
+        return Ok(());
+    }
+    if entries.len() <= IN_CACHE && clusters.len() > 4 * IN_CACHE {
+        // These rows are scattered through memory, and every level below reads them again.
+        let slots: Vec<u32> = entries.iter().map(|&entry| entry as u32).collect();
+        entries.iter_mut().zip(0..).for_each(|(entry, local)| *entry = local);
+        divide(&clusters.reordered(&slots, control)?, entries, leaf, control)?;
+        entries.iter_mut().for_each(|entry| *entry = slots[*entry as u32 as usize].into());
         return Ok(());
     }
     let center = |entry: u64| clusters.center(entry as u32 as usize);

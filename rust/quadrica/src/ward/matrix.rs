@@ -90,7 +90,7 @@ fn cluster<T: Copy + Into<f64> + Sync>(
                 .zip(later(i))
                 .for_each(|(out, &distance)| *out = cost(distance));
         });
-        agglomerate(&mut square, 0..m as u32, m, &mut merges, control)?;
+        agglomerate(&mut square, (0..m as u32).collect(), m, &mut merges, control)?;
         return Dendrogram::from_merges(merges, None, height, control);
     }
     let mut costs = vec![0.0; pairs];
@@ -103,7 +103,7 @@ fn cluster<T: Copy + Into<f64> + Sync>(
         Ok(())
     })?;
     let mut matrix = Matrix { rows, weights: vec![1.0; m], masks: vec![0.0; m] };
-    agglomerate(&mut matrix, 0..m as u32, m, &mut merges, control)?;
+    agglomerate(&mut matrix, (0..m as u32).collect(), m, &mut merges, control)?;
     Dendrogram::from_merges(merges, None, height, control)
 }
 

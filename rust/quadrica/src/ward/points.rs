@@ -64,11 +64,11 @@ pub fn ward(
 
     let clusters = Centroids { columns: n, centers, weights: own_weights };
     if search == Search::Auto && n >= 5 && clusters.len() <= Square::MOST {
-        agglomerate(&mut Square::of_points(&clusters), nodes.into_iter(), m, &mut merges, control)?;
+        agglomerate(&mut Square::of_points(&clusters), nodes, m, &mut merges, control)?;
     } else {
         agglomerate(
             &mut Points { clusters, search, index: Index::None },
-            nodes.into_iter(),
+            nodes,
             m,
             &mut merges,
             control,
@@ -176,7 +176,7 @@ impl Space for Points {
             _ => self.index = Index::None,
         }
         let order = spatial_order(&self.clusters, control)?;
-        self.clusters = self.clusters.reordered(&order);
+        self.clusters = self.clusters.reordered(&order, control)?;
         let tree = (self.search != Search::Products).then(|| KdTree::new(&self.clusters));
         let rival = Products::cycles(alive, self.clusters.columns);
         self.index = match tree.filter(|tree| {

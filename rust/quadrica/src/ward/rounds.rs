@@ -104,16 +104,30 @@ impl Slots {
     }
 }
 
+/// Fills `out` with the slots under `len` that are `wanted`, without a branch to mispredict.
+fn gather(out: &mut Vec<u32>, len: usize, wanted: impl Fn(u32) -> bool) {
+    out.resize(len + 1, 0);
+    let mut count = 0;
+    for slot in 0..len as u32 {
+        out[count] = slot;
+        count += usize::from(wanted(slot));
+    }
+    out.truncate(count);
+}
+
 /// Merges the clusters whose `nodes` are given down to one, adding to the `merges` among `leaves`.
 pub(super) fn agglomerate(
     space: &mut impl Space,
-    nodes: impl Iterator<Item = u32>,
+    mut nodes: Vec<u32>,
     leaves: usize,
     merges: &mut Vec<Merge>,
     control: Control,
 ) -> Result<()> {
+    if let Some(order) = space.tidy(nodes.len(), control)? {
+        nodes = order.into_iter().map(|slot| nodes[slot as usize]).collect();
+    }
     let unasked = |node| Slot { cost: 0.0, neighbour: 0, node, asked: 0, changed: 0 };
-    let mut slots = Slots(nodes.map(unasked).collect());
+    let mut slots = Slots(nodes.into_iter().map(unasked).collect());
     let (mut alive, at_first) = (slots.0.len(), slots.0.len() as f64);
     let mut queries: Vec<u32> = (0..alive as u32).collect();
     let (mut pairs, mut next, mut unswept) = (Vec::new(), Vec::new(), 0);
@@ -124,8 +138,9 @@ pub(super) fn agglomerate(
         if let Some(order) = space.tidy(alive, control)? {
             let new;
             (slots, new) = slots.renumbered(&order);
-            queries.iter_mut().for_each(|slot| *slot = new[*slot as usize]);
-            queries.sort_unstable();
+            let mut asked = vec![false; alive];
+            queries.drain(..).for_each(|slot| asked[new[slot as usize] as usize] = true);
+            gather(&mut queries, alive, |slot| asked[slot as usize]);
         }
         for (&slot, found) in queries.iter().zip(space.nearest(&queries, control)?) {
             let slot = &mut slots.0[slot as usize];
@@ -134,7 +149,6 @@ pub(super) fn agglomerate(
 
         pairs.clear();
         unswept += queries.len();
-        let every = 0..slots.0.len() as u32;
         let sweep = space.likes_batches() || 8 * unswept >= slots.0.len();
         if sweep {
             pairs.extend(queries.iter().filter_map(|&slot| slots.pair(slot, round)));
@@ -171,13 +185,9 @@ pub(super) fn agglomerate(
         queries.clear();
         if sweep {
             unswept = 0;
-            queries.resize(slots.0.len() + 1, 0);
-            let mut count = 0;
-            for slot in every {
-                queries[count] = slot;
-                count += usize::from((slots.at(slot).changed != DEAD) & !slots.is_fresh(slot));
-            }
-            queries.truncate(count);
+            gather(&mut queries, slots.0.len(), |slot| {
+                (slots.at(slot).changed != DEAD) & !slots.is_fresh(slot)
+            });
         } else {
             queries.extend(pairs.iter().map(|pair| pair.kept));
             queries.extend(next.iter().filter(|&&slot| slots.at(slot).changed != DEAD));
