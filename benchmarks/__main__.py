@@ -8,7 +8,7 @@ from importlib import metadata
 
 from .harness import HEADER
 
-FAMILIES = ["ellipsoid", "ward"]
+FAMILIES = ["ellipsoid", "ward", "discriminant"]
 PACKAGES = ["quadrica", "numpy", "scipy", "scikit-learn", "cvxpy", "clarabel", "fastcluster"]
 
 

@@ -69,7 +69,7 @@ def test_flat_and_tiny_classes_are_shrunk_and_named(beta):
     model = q.EllipsoidClassifier(beta).fit(X, y)
     assert_array_equal(model.predict(X + 0.1 * rng.standard_normal(X.shape)), y)
     assert model.ranks_.tolist() == [3, 1, 0, 1]
-    assert_allclose(model.shrinkage_, [0, 3 / 63, 3 / 4, 3 / 5])
+    assert_allclose(model.pooling_, [0, 3 / 63, 3 / 4, 3 / 5])
     assert "Class line spans 1 of 3 dimensions" in model.summary()
 
 

@@ -61,11 +61,13 @@ def test_every_public_name_exists():
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.filterwarnings("ignore::quadrica.ConvergenceWarning", "ignore::quadrica.MaskingWarning")
 @parametrize_with_checks([q.create(name) for name in BUILT_IN])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore::quadrica.ConvergenceWarning")
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_column_names_are_kept(name):
     model = q.create(name)

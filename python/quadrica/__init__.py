@@ -4,54 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._core import VERSION as __version__
-from ._errors import ConvergenceWarning, PluginWarning, TieWarning, TooLargeError
+from ._errors import ConvergenceWarning, MaskingWarning, PluginWarning, TieWarning, TooLargeError
 from .cluster import Dendrogram, ward, ward_from_distances
-from .ellipsoid import (
-    Ellipsoid,
-    EllipsoidFit,
-    ellipsoid_path,
-    minimum_volume_ellipsoid,
-    penalized_ellipsoid,
-)
+from .covariance import mahalanobis, split_mahalanobis, squared_mahalanobis
+from .ellipsoid import Ellipsoid, EllipsoidFit, ellipsoid_path, minimum_volume_ellipsoid, penalized_ellipsoid
 
 if TYPE_CHECKING:
     from ._registry import Method, create, hookimpl, methods, plugin_problems
     from .cluster._estimator import WardClustering
+    from .covariance._gaussian import GaussianCovariance
+    from .discriminant._fisher import FisherDiscriminant
+    from .discriminant._gaussian import LinearDiscriminant, QuadraticDiscriminant
+    from .discriminant._least_squares import LeastSquaresClassifier
+    from .discriminant._perceptron import Perceptron
+    from .discriminant._prototype import NearestPrototype
     from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
     from .ellipsoid._conditional import ConditionalMVE
 
 # Loaded on first use, because scikit-learn alone takes a second to import.
-_LAZY = {
-    "._registry": ["Method", "create", "hookimpl", "methods", "plugin_problems"],
-    ".cluster._estimator": ["WardClustering"],
-    ".ellipsoid._classifier": ["EllipsoidClassifier", "EllipsoidClassifierCV"],
-    ".ellipsoid._conditional": ["ConditionalMVE"],
-}
+_LAZY = {'._registry': ['Method', 'create', 'hookimpl', 'methods', 'plugin_problems'], '.cluster._estimator': ['WardClustering'], '.covariance._gaussian': ['GaussianCovariance'], '.discriminant._fisher': ['FisherDiscriminant'], '.discriminant._gaussian': ['LinearDiscriminant', 'QuadraticDiscriminant'], '.discriminant._least_squares': ['LeastSquaresClassifier'], '.discriminant._perceptron': ['Perceptron'], '.discriminant._prototype': ['NearestPrototype'], '.ellipsoid._classifier': ['EllipsoidClassifier', 'EllipsoidClassifierCV'], '.ellipsoid._conditional': ['ConditionalMVE']}
 
-__all__ = [
-    "ConditionalMVE",
-    "ConvergenceWarning",
-    "Dendrogram",
-    "Ellipsoid",
-    "EllipsoidClassifier",
-    "EllipsoidClassifierCV",
-    "EllipsoidFit",
-    "Method",
-    "PluginWarning",
-    "TieWarning",
-    "TooLargeError",
-    "WardClustering",
-    "__version__",
-    "create",
-    "ellipsoid_path",
-    "hookimpl",
-    "methods",
-    "minimum_volume_ellipsoid",
-    "penalized_ellipsoid",
-    "plugin_problems",
-    "ward",
-    "ward_from_distances",
-]
+__all__ = ['ConditionalMVE', 'ConvergenceWarning', 'Dendrogram', 'Ellipsoid', 'EllipsoidClassifier', 'EllipsoidClassifierCV', 'EllipsoidFit', 'FisherDiscriminant', 'GaussianCovariance', 'LeastSquaresClassifier', 'LinearDiscriminant', 'MaskingWarning', 'Method', 'NearestPrototype', 'Perceptron', 'PluginWarning', 'QuadraticDiscriminant', 'TieWarning', 'TooLargeError', 'WardClustering', '__version__', 'create', 'ellipsoid_path', 'hookimpl', 'mahalanobis', 'methods', 'minimum_volume_ellipsoid', 'penalized_ellipsoid', 'plugin_problems', 'split_mahalanobis', 'squared_mahalanobis', 'ward', 'ward_from_distances']
 
 
 def __getattr__(name: str) -> Any:

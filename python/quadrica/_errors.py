@@ -22,6 +22,10 @@ class ConvergenceWarning(UserWarning):
     """A solver stopped before it reached its tolerance."""
 
 
+class MaskingWarning(UserWarning):
+    """A classifier never predicts one of its classes."""
+
+
 class TieWarning(UserWarning):
     """Another answer would have been as good as the one given."""
 

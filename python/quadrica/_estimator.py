@@ -32,6 +32,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         check_columns(table, self.n_features_in_, names, type(self).__name__)
         return table
 
+    def _more_rows(self, X: Data) -> Table:
+        """Further training rows, under the names that the first ones had."""
+        values, names = self._new_rows(X).values, self.__dict__.get("feature_names_in_")
+        return Table(values, None if names is None else tuple(names))
+
     def _column_names(self) -> list[str]:
         names = self.__dict__.get("feature_names_in_")
         return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(names)

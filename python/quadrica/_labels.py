@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
+from . import _core
 from ._errors import warn
 from ._input import Data, Floats
+from ._runtime import Job
 
 
 class Labels(NamedTuple):
@@ -27,6 +29,25 @@ def as_labels(y: Data, rows: int, weights: Floats | None = None) -> Labels:
     return Labels(classes, codes)
 
 
+def as_known_labels(y: Data, rows: int, given: Data | None, known: NDArray[Any] | None) -> Labels:
+    """Encode one batch of labels against the classes ``known`` so far, or else those ``given``."""
+    if given is not None:
+        given = as_labels(given, len(given)).classes
+        if known is not None and not np.array_equal(given, known):
+            raise ValueError(f"classes is {given.tolist()}, but was {known.tolist()} before")
+    classes = given if known is None else known
+    if classes is None:
+        return as_labels(y, rows)
+    batch, position = encode(y, rows), {label: k for k, label in enumerate(classes.tolist())}
+    if unknown := [label for label in batch.classes.tolist() if label not in position]:
+        raise ValueError(
+            f"y holds {unknown}, which are not among the classes {classes.tolist()}. "
+            "Give every class to the first partial_fit, as classes."
+        )
+    places = np.array([position[label] for label in batch.classes.tolist()], dtype=np.uintp)
+    return Labels(classes, places.take(batch.codes.view(np.intp)))
+
+
 def encode(y: Data, rows: int) -> Labels:
     if y is None:
         raise ValueError("a classifier requires y to be passed, but the target y is None")
@@ -39,21 +60,32 @@ def encode(y: Data, rows: int) -> Labels:
         values = values[:, 0]
     if values.shape != (rows,):
         raise ValueError(f"y must hold one label for each of {rows} rows, got {values.shape}")
-    if values.dtype == object:
-        cells = values.tolist()
-        position = {label: code for code, label in enumerate(dict.fromkeys(cells))}
-        found = np.fromiter(position, object, len(position))
-        codes = np.fromiter(map(position.__getitem__, cells), np.intp, rows)
-    else:
-        found = np.unique(values)
-        codes = np.searchsorted(found, values)
+    if values.dtype.kind in "iu" and rows and values.min() >= 0 and values.max() < 1024:
+        codes = values.astype(np.intp, copy=False)
+        found = np.flatnonzero(np.bincount(codes))
+        if found[-1] == len(found) - 1:
+            return Labels(found.astype(values.dtype), np.ascontiguousarray(codes).view(np.uintp))
+    found, codes = _distinct(values)
     _check_classes(found, codes)
     try:
         classes, ranks = np.unique(found, return_inverse=True)
     except TypeError:
         kinds = " and ".join(sorted({type(label).__name__ for label in found}))
         raise ValueError(f"Unknown label type: y mixes {kinds}") from None
-    return Labels(classes, ranks.astype(np.uintp)[codes])
+    return Labels(classes, ranks.astype(np.uintp).take(codes))
+
+
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Values that cover all of ``values``, and each one's position among them."""
+    if values.dtype.hasobject or values.dtype.kind == "T":
+        cells = values.tolist()
+        position = {label: code for code, label in enumerate(dict.fromkeys(cells))}
+        found = np.fromiter(position, object, len(position))
+        return found, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+    with Job(None, None) as run:
+        cells = np.ascontiguousarray(values).view(np.uint8)
+        first, codes = _core.group_items(cells, values.itemsize, run)
+    return values[first], codes.view(np.intp)
 
 
 def _check_classes(found: NDArray[Any], codes: NDArray[Any]) -> None:

@@ -16,7 +16,7 @@ except ImportError as error:
     raise ImportError("plots need matplotlib; install Quadrica with its 'plot' extra") from error
 
 if TYPE_CHECKING:
-    from ._quadratic import QuadraticClassifier
+    from ._classifier import Classifier
     from .ellipsoid import Ellipsoid
 
 Columns: TypeAlias = tuple[int | str, int | str]
@@ -116,21 +116,21 @@ def draw_classes(ax: Axes, points: NDArray[Any], y: Data | None, classes: NDArra
         draw_points(ax, points[labels == label], color=colour)
 
 
-def draw_quadratic_classifier(
-    model: "QuadraticClassifier", X: Data | None, y: Data | None, columns: Columns, ax: Axes | None
+def draw_classifier(
+    model: "Classifier", X: Data | None, y: Data | None, columns: Columns, ax: Axes | None
 ) -> Axes:
     ax, pair = plane(ax, columns, model._column_names())
-    used = model.used_columns_.tolist()
-    if not set(pair) <= set(used):
-        raise ValueError(f"columns must be among those that the model uses: {used}")
+    used, palette, outlines = model.used_columns_.tolist(), colours(len(model.classes_)), model._outlines()
     if X is not None:
         draw_classes(ax, model._new_rows(X).values[:, pair], y, model.classes_)
-    palette = colours(len(model.classes_))
-    for label, ellipsoid, colour in zip(model.classes_, model.ellipsoids_, palette, strict=True):
-        edge = shadow(ellipsoid, [used.index(j) for j in pair])
-        ax.plot(*edge.T, color=colour, label=literal(label))
-    anchor = np.zeros(model.n_features_in_)
-    anchor[used] = np.mean([ellipsoid.center for ellipsoid in model.ellipsoids_], axis=0)
-    draw_regions(ax, model.predict, model.classes_, anchor, pair)
+    for k, label in enumerate(model.classes_):
+        drawn = outlines and set(pair) <= set(used)
+        edge = shadow(outlines[k], [used.index(j) for j in pair]) if drawn else np.empty((0, 2))
+        ax.plot(*edge.T, color=palette[k], label=literal(label))
+    if X is None and not outlines:
+        middle, spread, _ = model.moments_._summary.spreads()
+        ax.update_datalim([(middle + side * spread)[pair] for side in (-3, 3)])
+        ax.autoscale_view()
+    draw_regions(ax, model.predict, model.classes_, model._centre(), pair)
     ax.legend()
     return ax

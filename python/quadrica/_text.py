@@ -1,6 +1,12 @@
 """Plain-text layout for ``summary()``."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 def cell(value: object) -> str:
@@ -28,3 +34,25 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
         "  " + "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
         for first, *rest in lines
     )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelledTable:
+    """Numbers with named rows and columns. ``table[row, column]`` looks one up by name."""
+
+    values: NDArray[np.float64]
+    rows: Sequence[Any]
+    columns: Sequence[Any]
+
+    def __getitem__(self, names: tuple[Any, Any]) -> float:
+        return float(self.values[self.rows.index(names[0]), self.columns.index(names[1])])
+
+    def __repr__(self) -> str:
+        most = 40
+        shown = zip(self.rows[:most], self.values[:most].tolist(), strict=True)
+        text = table(["", *self.columns], ([name, *row] for name, row in shown))
+        return text + f"\n  ... and {len(self.rows) - most} more" * (len(self.rows) > most)
+
+    def to_frame(self) -> Any:
+        """As a pandas data frame."""
+        return import_module("pandas").DataFrame(self.values, list(self.rows), list(self.columns))

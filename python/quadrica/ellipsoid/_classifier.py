@@ -21,10 +21,9 @@ from .._input import (
     as_weights,
 )
 from .._labels import Labels, as_labels
-from .._quadratic import QuadraticClassifier
+from .._classifier import QuadraticClassifier
 from .._runtime import Job
 from ._fit import stopping_rule, warn_unless_converged
-from ._shape import Ellipsoid
 
 RULES = ("bayes", "likelihood", "mahalanobis")
 PAPER_BETAS = (0.0, 0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
@@ -43,32 +42,15 @@ class _Base(QuadraticClassifier):
         data = table.values, labels.codes, weights
         with Job(table, self.n_jobs, self.progress, "Class ellipsoids") as run:
             fit = _core.fit_classifier(data, betas.tolist(), *self._settings(), run)
-        classes, columns = fit["classes"], fit["columns"]
+        classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
-        names = table.names and tuple(table.names[j] for j in columns)
-        ellipsoids = [Ellipsoid._of(c["ellipsoid"], names) for c in classes]
-        self._set_rule(ellipsoids, fit["intercepts"], columns)
+        self._set_rule([c["ellipsoid"] for c in classes], fit, table.names)
         self.classes_, self.beta_ = labels.classes, betas
-        self.class_count_, self.ranks_, self.shrinkage_, self.gaps_, self.n_iter_ = (
+        self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (
             np.array([c[field] for c in classes])
             for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
         )
         self._remember_columns(table)
-
-    @property
-    def notes_(self) -> list[str]:
-        """What was done about degenerate columns and classes, one sentence each."""
-        self._require_fit()
-        used, notes = set(self.used_columns_.tolist()), []
-        unused = [name for j, name in enumerate(self._column_names()) if j not in used]
-        if unused:
-            notes.append(f"Left out as constant or dependent columns: {_text.listing(unused, 30)}.")
-        for k in np.flatnonzero(self.shrinkage_):
-            notes.append(
-                f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(used)} dimensions, so "
-                f"{self.shrinkage_[k]:.3g} of its covariance is taken from the pooled one."
-            )
-        return notes
 
     def summary(self) -> str:
         """Each class's β, size and certificate, and anything done about degenerate data."""
@@ -102,7 +84,7 @@ class EllipsoidClassifier(_Base):
         One a class, over the columns at ``used_columns_``.
     used_columns_ : array of int
         All but the columns that are constant, or dependent on others, in the whole table.
-    ranks_, shrinkage_ : arrays of shape (k,)
+    ranks_, pooling_ : arrays of shape (k,)
         The rank of each class's rows, and the share of its covariance that was taken from the
         pooled covariance because that rank is not full.
     notes_ : list of str

@@ -127,6 +127,14 @@ class Ellipsoid:
         check_columns(table, self._shape.columns, self.feature_names, "Ellipsoid")
         return table
 
+    def _standard_root(self) -> tuple[Floats, Floats]:
+        """An r × n root of the correlation matrix, and the standard deviations (1 for none)."""
+        root = self._shape.root()
+        largest = np.abs(root).max(axis=0, initial=0)
+        root /= np.where(largest > 0, largest, 1)
+        norms = np.where(largest > 0, np.linalg.norm(root, axis=0), 1)
+        return root / norms, np.where(largest > 0, largest * norms, 1)
+
     def _column_names(self) -> tuple[str, ...]:
         return self.feature_names or tuple(f"x{j}" for j in range(self._shape.columns))
 

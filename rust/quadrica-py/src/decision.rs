@@ -1,10 +1,11 @@
 //! Decision rules.
 
-use numpy::{IntoPyArray, PyArrayMethods};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use quadrica::DecisionRule;
 
-use crate::convert::{Array, Grid, Matrix, Table, Vector, grid, owned, raise};
+use crate::convert::{Array, Grid, Table, grid, raise};
+use crate::discriminant::Functions;
 use crate::ellipsoid::Shape;
 use crate::run::Run;
 
@@ -14,10 +15,18 @@ pub struct Rule(DecisionRule);
 #[pymethods]
 impl Rule {
     #[staticmethod]
-    fn linear(origin: Vector, slopes: Matrix, intercepts: Vector) -> PyResult<Self> {
-        DecisionRule::linear(origin.to_vec()?, owned(&slopes), intercepts.to_vec()?)
-            .map(Self)
-            .map_err(raise)
+    /// With `classify`, one function stands for two classes.
+    fn linear(functions: Functions, classify: bool) -> PyResult<Self> {
+        let functions = functions.owned()?;
+        let rule = match classify {
+            true => functions.rule(),
+            false => DecisionRule::linear(
+                functions.origin.data.into(),
+                functions.slopes,
+                functions.values.data.into(),
+            ),
+        };
+        rule.map(Self).map_err(raise)
     }
 
     #[staticmethod]

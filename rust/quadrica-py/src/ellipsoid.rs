@@ -72,6 +72,10 @@ impl Shape {
         Ok((axes.lengths.into_pyarray(py), axes.directions.to_pyarray(py)))
     }
 
+    fn root<'py>(&self, py: Python<'py>) -> Grid<'py> {
+        self.0.root().to_pyarray(py)
+    }
+
     fn log_det_q(&self, py: Python) -> f64 {
         py.detach(|| self.0.log_det_q())
     }

@@ -3,10 +3,12 @@
 
 mod convert;
 mod decision;
+mod discriminant;
 mod ellipsoid;
 #[cfg(target_os = "linux")]
 mod pages;
 mod run;
+mod summary;
 mod ward;
 
 use pyo3::prelude::*;
@@ -16,11 +18,17 @@ mod _core {
     #[pymodule_export]
     use crate::decision::Rule;
     #[pymodule_export]
+    use crate::discriminant::{
+        Perceptron, descend, fisher, gaussian, least_squares, linear, pooled_ellipsoid, quadratic,
+    };
+    #[pymodule_export]
     use crate::ellipsoid::{
         Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
     #[pymodule_export]
     use crate::run::available_cores;
+    #[pymodule_export]
+    use crate::summary::{Summary, group_items};
     #[pymodule_export]
     use crate::ward::{check_linkage, cut, leaves, sums_below, ward, ward_from_distances};
 

@@ -2,7 +2,7 @@
 
 use crate::error::ensure_size;
 use crate::sample::{Sample, check_weights};
-use crate::{Error, Result, Rows};
+use crate::{Control, Error, Result, Rows};
 
 /// Checks that each row has a label below `classes`.
 pub(crate) fn check_labels(rows: Rows, labels: &[usize], classes: usize) -> Result<()> {
@@ -23,24 +23,29 @@ pub(crate) fn members(
     labels: &[usize],
     classes: usize,
 ) -> Vec<Vec<usize>> {
-    let mut members = vec![Vec::new(); classes];
+    let expected = among.size_hint().1.unwrap_or(0) / classes.max(1) * 9 / 8;
+    let mut members: Vec<_> = (0..classes).map(|_| Vec::with_capacity(expected)).collect();
     among.for_each(|i| members[labels[i]].push(i));
     members
 }
 
-/// One sample for each class, every one of which must have a row of positive weight.
+/// One sample for each class that has a row of positive weight.
 pub(crate) fn split<'a>(
     rows: Rows<'a>,
     labels: &[usize],
     classes: usize,
     weights: Option<&[f64]>,
-) -> Result<Vec<Sample<'a>>> {
+    control: Control,
+) -> Result<Vec<Option<Sample<'a>>>> {
     check_labels(rows, labels, classes)?;
-    weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
-    let kept = (0..rows.len()).filter(|&i| weights.is_none_or(|weights| weights[i] > 0.0));
-    let members = members(kept, labels, classes);
-    if let Some(class) = members.iter().position(Vec::is_empty) {
-        return Err(Error::Invalid(format!("class {class} has no rows")));
+    if let Some(weights) = weights {
+        check_weights(weights, rows.len())?;
+        if weights.contains(&0.0) {
+            rows.check(control)?;
+        }
     }
-    Ok(members.into_iter().map(|members| Sample::of(rows, members, weights)).collect())
+    let kept = (0..rows.len()).filter(|&i| weights.is_none_or(|weights| weights[i] > 0.0));
+    let sample =
+        |members: Vec<usize>| (!members.is_empty()).then(|| Sample::of(rows, members, weights));
+    Ok(members(kept, labels, classes).into_iter().map(sample).collect())
 }

@@ -55,6 +55,14 @@ impl<'a> Control<'a> {
         }
     }
 
+    pub(crate) fn join<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if self.serial { (a(), b()) } else { rayon::join(a, b) }
+    }
+
     /// Sorts items that are all different, so that there is only one right order.
     pub(crate) fn sort<T: Ord + Send>(&self, items: &mut [T]) -> Result<()> {
         if self.serial {

@@ -21,11 +21,14 @@ pub struct DecisionRule {
     form: Form,
     intercepts: Vec<f64>,
     width: usize,
+    /// What is loaded for all classes at once: these columns, less this origin.
+    columns: Vec<usize>,
+    origin: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
 enum Form {
-    Linear { origin: Vec<f64>, slopes: DMatrix<f64>, columns: Vec<usize> },
+    Linear(DMatrix<f64>),
     Quadratic(Vec<Metric>),
 }
 
@@ -40,9 +43,11 @@ impl DecisionRule {
             return Err(Error::Invalid("a rule needs a class and a column".into()));
         }
         Ok(Self {
-            form: Form::Linear { origin, slopes, columns: (0..width).collect() },
+            form: Form::Linear(slopes),
             intercepts,
             width,
+            columns: (0..width).collect(),
+            origin,
         })
     }
 
@@ -81,7 +86,13 @@ impl DecisionRule {
         }
         ellipsoids.iter().try_for_each(|e| ensure_size("columns", columns.len(), e.columns()))?;
         let metrics = ellipsoids.iter().map(|e| e.metric.clone().renamed(|j| columns[j])).collect();
-        Ok(Self { form: Form::Quadratic(metrics), intercepts: intercepts.to_vec(), width })
+        Ok(Self {
+            form: Form::Quadratic(metrics),
+            intercepts: intercepts.to_vec(),
+            width,
+            columns: columns.to_vec(),
+            origin: vec![0.0; columns.len()],
+        })
     }
 
     /// The number of classes.
@@ -91,7 +102,7 @@ impl DecisionRule {
 
     /// About how many multiply-adds a row costs.
     pub fn cost(&self) -> usize {
-        let each = if let Form::Linear { .. } = self.form { 1 } else { self.width / 2 + 4 };
+        let each = if let Form::Linear(_) = self.form { 1 } else { self.width / 2 + 4 };
         (self.classes() * each + 8) * (self.width + 8)
     }
 
@@ -99,13 +110,13 @@ impl DecisionRule {
         &self,
         rows: Rows,
         range: Range<usize>,
-        tile: &mut Tile,
+        [tile, spare]: &mut [Tile; 2],
         values: &mut [[f64; TILE]],
     ) -> Result<()> {
         let len = range.len();
+        rows.load(range.clone(), &self.columns, &self.origin, tile);
         match &self.form {
-            Form::Linear { origin, slopes, columns } => {
-                rows.load(range.clone(), columns, origin, tile);
+            Form::Linear(slopes) => {
                 tile.linear(slopes.as_slice(), &self.intercepts, values);
                 if values.iter().any(|values| !dot(&values[..len], &values[..len]).is_finite()) {
                     rows.check_range(range)?;
@@ -116,13 +127,20 @@ impl DecisionRule {
                 }
             }
             Form::Quadratic(metrics) => {
-                if metrics[0].columns().len() < self.width {
+                if self.columns.len() < self.width {
                     rows.check_range(range.clone())?;
                 }
+                std::mem::swap(&mut tile.ahead, &mut spare.ahead);
                 for ((metric, intercept), values) in
                     metrics.iter().zip(&self.intercepts).zip(values)
                 {
-                    metric.score_tile(rows, range.clone(), tile, &mut values[..len])?;
+                    metric.score_tile(
+                        rows,
+                        range.clone(),
+                        Some((&self.columns, tile)),
+                        spare,
+                        &mut values[..len],
+                    )?;
                     values[..len]
                         .iter_mut()
                         .for_each(|value| *value = discriminant(*intercept, *value));
@@ -141,15 +159,21 @@ impl DecisionRule {
         reduce: impl Fn(&[[f64; TILE]], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         ensure_size("columns", self.width, rows.columns())?;
-        let m = rows.len();
+        // Short tiles keep wide rows in cache.
+        let (m, len) = (
+            rows.len(),
+            if self.width > 48 { TILE / 4 } else { TILE },
+        );
         ensure_memory(m as f64 * each as f64, || format!("{each} results for each of {m} rows"))?;
         let (mut out, step) = (vec![T::default(); m * each], task_rows(m, self.width));
         control.map(pieces(0..m, step).zip(out.chunks_mut(step * each)), |(task, out)| {
-            let (mut tile, mut values) =
-                (Tile::new(task.len(), self.width), vec![[0.0; TILE]; self.classes()]);
-            for (range, out) in pieces(task, TILE).zip(out.chunks_mut(TILE * each)) {
+            let spare = if let Form::Linear(_) = self.form { 0 } else { self.width };
+            let mut tiles =
+                [self.width, spare].map(|columns| Tile::new(task.len().min(len), columns));
+            let mut values = vec![[0.0; TILE]; self.classes()];
+            for (range, out) in pieces(task, len).zip(out.chunks_mut(len * each)) {
                 control.check()?;
-                self.evaluate(rows, range, &mut tile, &mut values)?;
+                self.evaluate(rows, range, &mut tiles, &mut values)?;
                 reduce(&values, out);
             }
             Ok(())

@@ -7,7 +7,8 @@ use crate::select::SCAN;
 use crate::{Control, Result, Rows};
 
 /// Rows grouped by equality. Groups are numbered in order of first appearance.
-pub(crate) struct Groups {
+#[derive(Clone, Debug)]
+pub struct Groups {
     /// Each group's first row.
     pub first: Vec<usize>,
     /// Each row's group.
@@ -22,7 +23,22 @@ fn mix(hash: u64, word: u64) -> u64 {
 }
 
 impl Groups {
-    pub fn of_rows(rows: Rows, control: Control) -> Result<Self> {
+    /// Groups items of `width` bytes each, such as labels of any fixed-size type.
+    pub fn of_items(
+        bytes: &[u8],
+        width: std::num::NonZero<usize>,
+        control: Control,
+    ) -> Result<Self> {
+        let item = |i: usize| &bytes[i * width.get()..][..width.get()];
+        let hash = |i| {
+            let (words, tail) = item(i).as_chunks();
+            let tail = tail.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
+            words.iter().fold(mix(1, tail), |hash, word| mix(hash, u64::from_ne_bytes(*word)))
+        };
+        Self::by(bytes.len() / width, control, hash, |i, j| item(i) == item(j))
+    }
+
+    pub(crate) fn of_rows(rows: Rows, control: Control) -> Result<Self> {
         Self::by(rows.len(), control, |i| hash_row(rows, i), |i, j| same_row(rows, i, j))
     }
 

@@ -1,7 +1,12 @@
 //! Triangular factors of covariance matrices, and the small dense algebra around them.
 
+use std::sync::Arc;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
 use faer::{MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
@@ -13,7 +18,8 @@ use crate::simd::dot;
 /// of `x` after that dependence, in units of the `slack` that rounding allows it.
 #[derive(Clone, Debug)]
 pub(crate) struct Factor {
-    upper: DMatrix<f64>,
+    /// Shared, so that making a rule from fitted ellipsoids copies little.
+    upper: Arc<DMatrix<f64>>,
     offset: Vec<f64>,
     inverse_diagonal: Vec<f64>,
 }
@@ -22,7 +28,7 @@ impl Factor {
     pub fn new(upper: DMatrix<f64>, offset: Vec<f64>, slack: &[f64]) -> Self {
         let diagonal = (0..upper.nrows()).map(|j| upper[(j, j)]).chain(slack.iter().copied());
         let inverse_diagonal = diagonal.map(|d| 1.0 / d.max(f64::MIN_POSITIVE)).collect();
-        Self { upper, offset, inverse_diagonal }
+        Self { upper: upper.into(), offset, inverse_diagonal }
     }
 
     /// The Cholesky factor, from the lower triangle, if the matrix is positive definite.
@@ -72,6 +78,16 @@ impl Factor {
         (0..self.rank()).map(share).fold(1.0, f64::min)
     }
 
+    /// For data that are each column's unit times those that this was found for.
+    pub fn in_units(&self, units: &[f64]) -> Self {
+        let mut upper = (*self.upper).clone();
+        upper.column_iter_mut().zip(units).for_each(|(mut column, unit)| column *= *unit);
+        let times = |values: &[f64], units: &[f64]| {
+            values.iter().zip(units).map(|(x, unit)| x * unit).collect::<Vec<_>>()
+        };
+        Self::new(upper, times(&self.offset, units), &times(&self.slack(), &units[self.rank()..]))
+    }
+
     /// This map and then `inner`, which acts on its r coordinates, as one map.
     pub fn then(&self, inner: &Factor) -> Self {
         let mut offset = self.offset.clone();
@@ -105,6 +121,14 @@ pub(crate) fn cholesky(matrix: &mut DMatrix<f64>) -> Option<()> {
     cholesky_in_place(view_mut(matrix), Default::default(), Par::Seq, stack, Default::default())
         .ok()
         .map(drop)
+}
+
+/// Replaces columns, stored end to end, by their solutions under a factor from [`cholesky`].
+pub(crate) fn cholesky_solve(lower: &DMatrix<f64>, columns: &mut [f64]) {
+    let count = columns.len() / lower.nrows().max(1);
+    let mut x = MatMut::from_column_major_slice_mut(columns, lower.nrows(), count);
+    solve_lower_triangular_in_place(view(lower), x.as_mut(), Par::Seq);
+    solve_upper_triangular_in_place(view(lower).transpose(), x, Par::Seq);
 }
 
 /// A power of two near `magnitude`: dividing by it is exact, and keeps squares in range.

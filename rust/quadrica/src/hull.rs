@@ -13,7 +13,7 @@ use crate::control::pieces;
 use crate::error::{ensure_memory, ensure_size};
 use crate::factor::{Factor, power_of_two};
 use crate::metric::{Metric, THIN};
-use crate::moments::Moments;
+use crate::moments::{Detail, Moments};
 use crate::pivoted::Pivots;
 use crate::sample::Sample;
 use crate::simd::{add_scaled, dot, extremes};
@@ -21,7 +21,7 @@ use crate::tile::{TILE, Tile, task_rows};
 use crate::{Control, Error, Result};
 
 /// What rounding can leave of a dependent column with this mean and standard deviation.
-fn noise(mean: f64, spread: f64, columns: usize) -> f64 {
+pub(crate) fn noise(mean: f64, spread: f64, columns: usize) -> f64 {
     let relative = f64::EPSILON * (columns as f64).sqrt();
     (relative * (mean.abs() + 64.0 * spread)).max(f64::MIN_POSITIVE)
 }
@@ -29,7 +29,8 @@ fn noise(mean: f64, spread: f64, columns: usize) -> f64 {
 /// The sample's mean and 1/m covariance on `columns`, with the rank that they really have.
 pub(crate) fn whitening(sample: &Sample, columns: &[usize], control: Control) -> Result<Metric> {
     if sample.len() > columns.len()
-        && let Some(metric) = by_cholesky(&Moments::of(sample, columns, control)?, columns)
+        && let Some(metric) =
+            by_cholesky(&Moments::of(sample, columns, None, Detail::Covariances, control)?, columns)
     {
         return Ok(metric);
     }
@@ -37,15 +38,16 @@ pub(crate) fn whitening(sample: &Sample, columns: &[usize], control: Control) ->
 }
 
 fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
-    let (n, covariance) = (columns.len(), moments.covariance());
+    let (n, covariance) = (columns.len(), moments.covariance().into_full().ok()?);
     let in_range = |x: f64| (1e-200..1e200).contains(&x);
-    if !(0..n).all(|j| in_range(covariance[(j, j)]) && in_range(moments.scatter[(j, j)])) {
+    if !(0..n)
+        .all(|j| in_range(covariance[(j, j)]) && in_range(covariance[(j, j)] * moments.weight))
+    {
         return None;
     }
-    let factor = Factor::cholesky(covariance, moments.offset.as_slice().to_vec())?;
-    let above_noise = |j| factor.upper()[(j, j)] * THIN > noise(moments.origin[j], 0.0, n);
-    (factor.thinness() >= THIN && (0..n).all(above_noise))
-        .then(|| Metric::new(columns.to_vec(), moments.origin.clone(), factor))
+    let noises: Vec<f64> = moments.origin.iter().map(|&origin| noise(origin, 0.0, n)).collect();
+    let factor = clear_cholesky(&covariance, &noises, moments.offset.as_slice().to_vec())?;
+    Some(Metric::new(columns.to_vec(), moments.origin.as_slice().to_vec(), factor))
 }
 
 /// For each column, a power of two near its largest distance from `origin`. Checks every cell.
@@ -210,13 +212,41 @@ pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result
     if let Some((i, j)) = cells().find(skew) {
         return refuse("symmetric", i, j);
     }
-    let floor = (16.0 * f64::EPSILON * n as f64).sqrt();
-    let noises: Vec<f64> = (0..n).map(|j| floor * spreads[j] + noise(center[j], 0.0, n)).collect();
     let mut left = covariance * 0.5 + covariance.transpose() * 0.5;
+    let pivots = dependence(&mut left, &vec![0.0; n]);
+    let mut pairs =
+        pivots.dependent.iter().flat_map(|&i| pivots.dependent.iter().map(move |&j| (i, j)));
+    if let Some((i, j)) = pairs.find(|&(i, j)| exceeds(left[(i, j)], i, j)) {
+        return refuse("positive semi-definite", i, j);
+    }
+    let noises: Vec<f64> =
+        (0..n).map(|j| resolution(n) * spreads[j] + noise(center[j], 0.0, n)).collect();
+    Ok(pivots.into_metric(&(0..n).collect::<Vec<_>>(), center, &vec![0.0; n], &noises))
+}
+
+/// The least share of a column's spread that a covariance can show to be independent of the others.
+pub(crate) fn resolution(columns: usize) -> f64 {
+    (16.0 * f64::EPSILON * columns as f64).sqrt()
+}
+
+/// The Cholesky factor, if every column plainly has a part of its own beyond its `noises`.
+pub(crate) fn clear_cholesky(
+    covariance: &DMatrix<f64>,
+    noises: &[f64],
+    offset: Vec<f64>,
+) -> Option<Factor> {
+    let factor = Factor::cholesky(covariance.clone(), offset)?;
+    let clear = noises.iter().enumerate().all(|(j, noise)| factor.upper()[(j, j)] * THIN > *noise);
+    (clear && factor.thinness() >= THIN).then_some(factor)
+}
+
+/// Pivoted Cholesky. What is `left` of the covariance at the end is among the dependent columns.
+pub(crate) fn dependence(left: &mut DMatrix<f64>, noises: &[f64]) -> Pivots {
+    let n = noises.len();
+    let floors: Vec<f64> =
+        (0..n).map(|j| resolution(n) * left[(j, j)].abs().sqrt() + noises[j]).collect();
     let mut pivots = Pivots::new(n);
-    while let Some(pivot) =
-        pivots.next(|j| left[(j, j)].max(0.0).sqrt() / (floor * spreads[j]), 1.0)
-    {
+    while let Some(pivot) = pivots.next(|j| left[(j, j)].max(0.0).sqrt() / floors[j], 1.0) {
         let mut row = vec![0.0; n];
         row[pivot] = left[(pivot, pivot)].sqrt();
         for &j in &pivots.dependent {
@@ -227,10 +257,26 @@ pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result
         }
         pivots.rows.push(row);
     }
-    let unexplained = pivots.dependent.iter();
-    let mut pairs = unexplained.flat_map(|&i| pivots.dependent.iter().map(move |&j| (i, j)));
-    if let Some((i, j)) = pairs.find(|&(i, j)| exceeds(left[(i, j)], i, j)) {
-        return refuse("positive semi-definite", i, j);
+    pivots
+}
+
+/// The metric of a mean, `origin + offset`, and a covariance. All but `origin` are in `units`.
+pub(crate) fn of_moments(
+    origin: &[f64],
+    offset: &[f64],
+    mut covariance: DMatrix<f64>,
+    units: &[f64],
+) -> Metric {
+    let (n, columns): (_, Vec<usize>) = (origin.len(), (0..origin.len()).collect());
+    let noises: Vec<f64> = (0..n).map(|j| noise(origin[j] / units[j], 0.0, n)).collect();
+    if let Some(factor) = clear_cholesky(&covariance, &noises, offset.to_vec()) {
+        return Metric::new(columns, origin.to_vec(), factor.in_units(units));
     }
-    Ok(pivots.into_metric(&(0..n).collect::<Vec<_>>(), center, &vec![0.0; n], &noises))
+    let real =
+        |values: &[f64]| values.iter().zip(units).map(|(x, unit)| x * unit).collect::<Vec<_>>();
+    let slack: Vec<f64> =
+        (0..n).map(|j| resolution(n) * covariance[(j, j)].sqrt() + noises[j]).collect();
+    let mut pivots = dependence(&mut covariance, &noises);
+    pivots.rows.iter_mut().for_each(|row| *row = real(row));
+    pivots.into_metric(&columns, origin, &real(offset), &real(&slack))
 }

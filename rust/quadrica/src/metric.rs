@@ -141,14 +141,22 @@ impl Metric {
     }
 
     /// Scores one tile of rows. A row off the affine hull, or too far to square, scores infinity.
+    /// If some columns of these rows are already `loaded`, and are ours, they are not read again.
     pub fn score_tile(
         &self,
         rows: Rows,
         range: Range<usize>,
+        loaded: Option<(&[usize], &Tile)>,
         tile: &mut Tile,
         out: &mut [f64],
     ) -> Result<()> {
-        self.whiten(rows, range.clone(), tile);
+        match loaded.filter(|(columns, _)| *columns == self.columns) {
+            Some((_, loaded)) => {
+                tile.solve_from(loaded, Some(&self.origin), &self.outer);
+                self.inner.iter().for_each(|inner| tile.solve(inner));
+            }
+            None => self.whiten(rows, range.clone(), tile),
+        }
         tile.squared_norms(0..self.rank(), self.scale, out);
         if self.rank() < self.columns.len() {
             let residuals = &mut [0.0; TILE][..out.len()];
@@ -185,7 +193,9 @@ impl Metric {
     }
 
     pub fn score(&self, rows: Rows, out: &mut [f64], control: Control) -> Result<()> {
-        self.for_tiles(out, control, |range, tile, out| self.score_tile(rows, range, tile, out))
+        self.for_tiles(out, control, |range, tile, out| {
+            self.score_tile(rows, range, None, tile, out)
+        })
     }
 
     /// Scores rows that are known to be finite and on the hull.

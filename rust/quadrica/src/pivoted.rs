@@ -28,6 +28,25 @@ impl Pivots {
         self.independent.last().copied()
     }
 
+    /// The dependent columns in which any of `points`, one a column, departs from the dependence by
+    /// more than that column's `slack`.
+    pub fn off_hull(&self, mut points: DMatrix<f64>, slack: impl Fn(usize) -> f64) -> Vec<usize> {
+        let reach = points.amax();
+        for point in
+            points.as_mut_slice().chunks_exact_mut(self.independent.len() + self.dependent.len())
+        {
+            for (row, &pivot) in self.rows.iter().zip(&self.independent) {
+                add_scaled(point, -point[pivot] / row[pivot], row);
+            }
+        }
+        // The dependence is itself rounded, and that error grows with the distance.
+        self.dependent
+            .iter()
+            .copied()
+            .filter(|&j| points.row(j).amax() > slack(j) + 1e-8 * reach)
+            .collect()
+    }
+
     /// Up to `most` rows of the `R` in `QR`, by modified Gram-Schmidt, whose triangle is as accurate
     /// as Householder's. Column `j` is held in `cells` divided by `units[j]`, and is used up. Its
     /// signal is a function of the norm that is left of it.

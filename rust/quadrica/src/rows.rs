@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use crate::control::pieces;
 use crate::error::ensure_size;
-use crate::simd::arch;
+use crate::simd::{arch, prefetch};
 use crate::tile::{TILE, Tile};
 use crate::{Control, Error, Result};
 
@@ -110,6 +110,54 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The cache lines of a row that is stored in one piece.
+    #[inline(always)]
+    fn addresses(&self, i: usize) -> Range<usize> {
+        let (base, size) = match self.cells {
+            Cells::F64(cells) => (cells.as_ptr().addr(), 8),
+            Cells::F32(cells) => (cells.as_ptr().addr(), 4),
+        };
+        let start = base + self.source(i) * self.row_step * size;
+        start & !63..start + self.columns * size
+    }
+
+    /// Asks for a row that will soon be read.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, i: usize) {
+        if self.column_step == 1 {
+            let Range { mut start, end } = self.addresses(i);
+            while start < end {
+                prefetch(start);
+                start += 64;
+            }
+        }
+    }
+
+    /// Writes `(row - origin) · scales` to `out`.
+    #[inline(always)]
+    pub(crate) fn standardise(&self, i: usize, origin: &[f64], scales: &[f64], out: &mut [f64]) {
+        let out = out.iter_mut().zip(origin).zip(scales);
+        match self.cells {
+            Cells::F64(cells) if self.column_step == 1 => {
+                for (((out, origin), scale), x) in out.zip(&cells[self.source(i) * self.row_step..])
+                {
+                    *out = (x - origin) * scale;
+                }
+            }
+            _ => out
+                .enumerate()
+                .for_each(|(j, ((out, origin), scale))| *out = (self.get(i, j) - origin) * scale),
+        }
+    }
+
+    /// At least `len` cells from the start of a row, if they lie in one piece of double precision.
+    #[inline(always)]
+    pub(crate) fn run(&self, i: usize, len: usize) -> Option<&'a [f64]> {
+        let Cells::F64(cells) = self.cells else { return None };
+        let start = self.source(i) * self.row_step;
+        cells.get(start..start + len).filter(|_| self.column_step == 1)
+    }
+
     pub(crate) fn ensure_not_empty(&self) -> Result<()> {
         if self.len > 0 && self.columns > 0 {
             return Ok(());
@@ -162,13 +210,16 @@ impl<'a> Rows<'a> {
         tile: &mut Tile,
     ) {
         let (len, n) = (range.len(), columns.len());
-        let next = range.end..self.len.min(range.end + TILE);
+        let next = range.end..self.len.min(range.end + len);
+        tile.ahead.clear();
         if self.column_step == 1 && !next.is_empty() {
-            let address = |i: usize| cells.as_ptr().addr() + i * self.row_step * size_of::<T>();
-            let (first, last) = (self.source(next.start), self.source(next.end - 1));
-            // Fetching the gaps between sparse rows would cost more than it saves.
-            let dense = (first..first + 3 * TILE).contains(&last);
-            tile.ahead = if dense { address(first)..address(last + 1) } else { 0..0 };
+            match self.selection {
+                None => tile.ahead.extend(
+                    (self.addresses(next.start).start..self.addresses(next.end - 1).end)
+                        .step_by(64),
+                ),
+                Some(_) => next.for_each(|i| tile.ahead.extend(self.addresses(i).step_by(64))),
+            }
         }
         let (out, stride) = tile.reset(len);
         if self.row_step == 1 && self.selection.is_none() {

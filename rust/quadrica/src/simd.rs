@@ -84,29 +84,29 @@ pub(crate) fn lanes<S: Simd>(simd: S, values: &[f64], at: usize) -> S::f64s {
     }
 }
 
-/// Brings a range of addresses into cache in instalments, so that memory and arithmetic overlap.
-pub(crate) struct Prefetch {
-    lines: std::iter::StepBy<std::ops::Range<usize>>,
-    each: usize,
+/// Starts to bring an address into cache.
+#[inline(always)]
+pub(crate) fn prefetch(_address: usize) {
+    // SAFETY: a prefetch is a hint, which neither reads nor faults at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
+    }
 }
 
-impl Prefetch {
+/// Brings addresses into cache in instalments, so that memory and arithmetic overlap.
+pub(crate) struct Prefetch<'a>(std::slice::Chunks<'a, usize>);
+
+impl<'a> Prefetch<'a> {
     #[inline(always)]
-    pub fn new(addresses: &std::ops::Range<usize>, instalments: usize) -> Self {
-        let each = addresses.len().div_ceil(64 * instalments.max(1));
-        Self { lines: addresses.clone().step_by(64), each }
+    pub fn new(addresses: &'a [usize], instalments: usize) -> Self {
+        Self(addresses.chunks(addresses.len() / instalments.max(1) + 1))
     }
 
     #[inline(always)]
     pub fn advance(&mut self) {
-        for _address in self.lines.by_ref().take(self.each) {
-            // SAFETY: a prefetch is a hint, which neither reads nor faults at any address.
-            #[cfg(target_arch = "x86_64")]
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(_address));
-            }
-        }
+        self.0.next().into_iter().flatten().copied().for_each(prefetch);
     }
 }
 

@@ -14,7 +14,10 @@ use crate::simd::{Aligned, Prefetch, arch, dot_with};
 /// The most rows in a tile.
 pub(crate) const TILE: usize = 192;
 /// Vectors that a kernel advances together.
-const WIDE: usize = 3;
+const WIDE: usize = 2;
+/// The most columns that it finds together. With [`WIDE`] that makes twelve sums, which with their
+/// operands leave one of sixteen registers to spare.
+const HIGH: usize = 6;
 /// Rows that the widest instruction set advances together. Columns are padded to a multiple.
 const STRIP: usize = WIDE * 8;
 
@@ -25,7 +28,7 @@ pub(crate) struct Tile {
     stride: usize,
     len: usize,
     /// The addresses likely to be loaded next. Kernels fetch them while they compute.
-    pub ahead: Range<usize>,
+    pub ahead: Vec<usize>,
 }
 
 /// Rows for one task: enough to repay a thread, and few enough n × n partial sums to hold.
@@ -44,7 +47,7 @@ impl Tile {
             cells: Aligned::filled(0.0, 8 * lines * columns),
             stride: 8 * lines,
             len,
-            ahead: 0..0,
+            ahead: Vec::new(),
         }
     }
 
@@ -122,10 +125,10 @@ impl Tile {
         solve(self, None, factor);
     }
 
-    /// Becomes the coordinates of `source`'s rows under `factor`.
-    pub fn solve_from(&mut self, source: &Tile, factor: &Factor) {
+    /// Becomes the coordinates under `factor` of `source`'s rows, less `origin` if that is given.
+    pub fn solve_from(&mut self, source: &Tile, origin: Option<&[f64]>, factor: &Factor) {
         self.len = source.len;
-        solve(self, Some(source), factor);
+        solve(self, Some(Source { tile: source, origin }), factor);
     }
 
     /// `out[k] = intercepts[k] + row · slopes[k]` for each row, with the slopes end to end.
@@ -213,41 +216,72 @@ fn gram_with<'a, S: Simd>(simd: S, a: &'a Tile, b: &'a Tile, sum: &'a mut DMatri
     }
 }
 
+/// The height of the next panel. Even panels are faster, since a low one waits on its few sums.
+#[inline(always)]
+fn panel_height(left: usize) -> usize {
+    if left <= 2 * HIGH { if left <= HIGH { left } else { left.div_ceil(2) } } else { HIGH }
+}
+
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    tile: &'a Tile,
+    origin: Option<&'a [f64]>,
+}
+
 #[pulp::with_simd(solve = arch())]
 #[inline(always)]
 fn solve_with<'a, S: Simd>(
     simd: S,
     tile: &'a mut Tile,
-    source: Option<&'a Tile>,
+    source: Option<Source<'a>>,
     factor: &'a Factor,
 ) {
+    if tile.len <= S::F64_LANES {
+        substitute::<S, 1>(simd, tile, source, factor);
+    } else {
+        substitute::<S, WIDE>(simd, tile, source, factor);
+    }
+}
+
+#[inline(always)]
+fn substitute<S: Simd, const W: usize>(
+    simd: S,
+    tile: &mut Tile,
+    source: Option<Source>,
+    factor: &Factor,
+) {
     let (rank, n) = (factor.rank(), factor.columns());
-    let strips = tile.len.div_ceil(WIDE * S::F64_LANES);
-    let mut ahead = Prefetch::new(&std::mem::take(&mut tile.ahead), strips * n.div_ceil(4));
+    let strips = tile.len.div_ceil(W * S::F64_LANES);
+    let mut addresses = std::mem::take(&mut tile.ahead);
+    let mut ahead = Prefetch::new(&addresses, strips * n.div_ceil(HIGH));
     for strip in 0..strips {
         let mut j = 0;
         while j < n {
             ahead.advance();
             // A panel lies wholly among the coordinates or wholly among the residuals.
-            let height = (if j < rank { rank } else { n } - j).min(4);
+            let height = panel_height(if j < rank { rank } else { n } - j);
             match height {
-                4 => panel::<S, 4>(simd, tile, source, factor, j, strip * WIDE),
-                3 => panel::<S, 3>(simd, tile, source, factor, j, strip * WIDE),
-                2 => panel::<S, 2>(simd, tile, source, factor, j, strip * WIDE),
-                _ => panel::<S, 1>(simd, tile, source, factor, j, strip * WIDE),
+                6 => panel::<S, 6, W>(simd, tile, source, factor, j, strip * W),
+                5 => panel::<S, 5, W>(simd, tile, source, factor, j, strip * W),
+                4 => panel::<S, 4, W>(simd, tile, source, factor, j, strip * W),
+                3 => panel::<S, 3, W>(simd, tile, source, factor, j, strip * W),
+                2 => panel::<S, 2, W>(simd, tile, source, factor, j, strip * W),
+                _ => panel::<S, 1, W>(simd, tile, source, factor, j, strip * W),
             }
             j += height;
         }
     }
+    addresses.clear();
+    tile.ahead = addresses;
 }
 
 /// Takes from each of `H` sums one strip of the tile's first `count` columns, each times its entry
 /// in that sum's column of `coefficients`.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "k also addresses the tile")]
-fn subtract_products<S: Simd, const H: usize>(
+fn subtract_products<S: Simd, const H: usize, const W: usize>(
     simd: S,
-    sums: &mut [[S::f64s; WIDE]; H],
+    sums: &mut [[S::f64s; W]; H],
     tile: &Tile,
     at: usize,
     coefficients: &[f64],
@@ -258,14 +292,14 @@ fn subtract_products<S: Simd, const H: usize>(
     for (h, column) in columns.iter_mut().enumerate() {
         *column = &coefficients[h * (coefficients.len() / H)..][..count];
     }
-    assert!(at + WIDE <= stride && count * stride <= cells.len());
+    assert!(at + W <= stride && count * stride <= cells.len());
     for k in 0..count {
         // SAFETY: k < count, so the assertion above bounds the range. Checking it here instead
         // spills the twelve sums out of their registers.
-        let z = unsafe { cells.get_unchecked(k * stride + at..k * stride + at + WIDE) };
+        let z = unsafe { cells.get_unchecked(k * stride + at..k * stride + at + W) };
         for h in 0..H {
             let coefficient = simd.splat_f64s(columns[h][k]);
-            for v in 0..WIDE {
+            for v in 0..W {
                 sums[h][v] = simd.negate_mul_add_e_f64s(coefficient, z[v], sums[h][v]);
             }
         }
@@ -282,13 +316,19 @@ fn linear_with<'a, S: Simd>(
     out: &'a mut [[f64; TILE]],
 ) {
     let (strips, n) = (tile.len.div_ceil(WIDE * S::F64_LANES), slopes.len() / out.len());
-    let mut ahead = Prefetch::new(&tile.ahead, strips * out.len().div_ceil(4));
-    for ((out, slopes), intercepts) in
-        out.chunks_mut(4).zip(slopes.chunks(4 * n)).zip(intercepts.chunks(4))
-    {
+    let mut ahead = Prefetch::new(&tile.ahead, strips * out.len().div_ceil(HIGH));
+    let mut first = 0;
+    while first < out.len() {
+        let panel = first..first + panel_height(out.len() - first);
+        let (slopes, intercepts) =
+            (&slopes[panel.start * n..panel.end * n], &intercepts[panel.clone()]);
+        first = panel.end;
+        let out = &mut out[panel];
         for at in (0..strips * WIDE).step_by(WIDE) {
             ahead.advance();
             match out.len() {
+                6 => linear_panel::<S, 6>(simd, tile, slopes, intercepts, at, out),
+                5 => linear_panel::<S, 5>(simd, tile, slopes, intercepts, at, out),
                 4 => linear_panel::<S, 4>(simd, tile, slopes, intercepts, at, out),
                 3 => linear_panel::<S, 3>(simd, tile, slopes, intercepts, at, out),
                 2 => linear_panel::<S, 2>(simd, tile, slopes, intercepts, at, out),
@@ -319,10 +359,10 @@ fn linear_panel<S: Simd, const H: usize>(
 
 /// Forward substitution for columns `j..j + H` of one strip of rows, held in registers.
 #[inline(always)]
-fn panel<S: Simd, const H: usize>(
+fn panel<S: Simd, const H: usize, const W: usize>(
     simd: S,
     tile: &mut Tile,
-    source: Option<&Tile>,
+    source: Option<Source>,
     factor: &Factor,
     j: usize,
     at: usize,
@@ -331,24 +371,28 @@ fn panel<S: Simd, const H: usize>(
     let (known, stride) = (j.min(rank), tile.stride / S::F64_LANES);
     let upper = &factor.upper().as_slice()[j * rank..][..H * rank];
     let (offsets, inverses) = (&factor.offset()[j..j + H], &factor.inverse_diagonal()[j..j + H]);
-    let mut sums = [[simd.splat_f64s(0.0); WIDE]; H];
+    let mut sums = [[simd.splat_f64s(0.0); W]; H];
     for h in 0..H {
-        let start = &vectors::<S>(source.unwrap_or(tile), j + h, at + WIDE)[at..];
-        for v in 0..WIDE {
-            sums[h][v] = simd.sub_f64s(start[v], simd.splat_f64s(offsets[h]));
+        let start = &vectors::<S>(source.map_or(&*tile, |source| source.tile), j + h, at + W)[at..];
+        let origin = simd.splat_f64s(
+            source.and_then(|source| source.origin).map_or(0.0, |origin| origin[j + h]),
+        );
+        for v in 0..W {
+            sums[h][v] =
+                simd.sub_f64s(simd.sub_f64s(start[v], origin), simd.splat_f64s(offsets[h]));
         }
     }
     subtract_products(simd, &mut sums, tile, at, upper, known);
     let cells = S::as_mut_simd_f64s(&mut tile.cells).0;
     for h in 0..H {
-        let out = &mut cells[(j + h) * stride + at..][..WIDE];
-        for v in 0..WIDE {
+        let out = &mut cells[(j + h) * stride + at..][..W];
+        for v in 0..W {
             out[v] = simd.mul_f64s(sums[h][v], simd.splat_f64s(inverses[h]));
         }
         if j < rank {
             for later in h + 1..H {
                 let coefficient = simd.splat_f64s(upper[later * rank + j + h]);
-                for v in 0..WIDE {
+                for v in 0..W {
                     sums[later][v] =
                         simd.negate_mul_add_e_f64s(coefficient, out[v], sums[later][v]);
                 }

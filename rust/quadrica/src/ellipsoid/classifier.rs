@@ -2,7 +2,7 @@
 //!
 //! Comparing classes needs full-rank ellipsoids in one space. Columns that carry nothing in the
 //! whole table are left out. A class that is still flat is fitted in its own hull and then shrunk
-//! toward the pooled covariance, as if it had one more row from the pool for each column.
+//! toward the pooled covariance.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,8 +12,9 @@ use nalgebra::{DMatrix, DVector};
 use super::shape::Ellipsoid;
 use super::solver::{Fit, Options, Solver, ensure_beta};
 use crate::error::ensure_memory;
-use crate::factor::{Factor, lower_gram, view};
+use crate::factor::{lower_gram, view};
 use crate::metric::Metric;
+use crate::pool::Pool;
 use crate::sample::Sample;
 use crate::{Control, DecisionRule, Error, Result, Rows, classes, hull};
 
@@ -80,10 +81,11 @@ pub fn fit_classifier(
 ) -> Result<Classifier> {
     betas.iter().copied().try_for_each(ensure_beta)?;
     options.check()?;
-    let samples = classes::split(rows, labels, betas.len(), weights)?;
-    if weights.is_some_and(|weights| weights.contains(&0.0)) {
-        rows.check(control)?;
-    }
+    let samples = classes::split(rows, labels, betas.len(), weights, control)?
+        .into_iter()
+        .collect::<Option<Vec<_>>>();
+    let samples = samples
+        .ok_or_else(|| Error::Invalid("every class needs a row of positive weight".into()))?;
     let done = AtomicUsize::new(0);
     let keep = |_, fit| {
         control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / betas.len() as f64);
@@ -131,11 +133,10 @@ pub(super) fn fit_classes<'b, T: Send>(
             if rank < columns.len() {
                 // No rayon in here: a thread that stole work while holding the lock could deadlock.
                 let pool = pool
-                    .get_or_init(|| Pool::new(&frames, samples))
+                    .get_or_init(|| FramePool::new(&frames, samples))
                     .as_ref()
                     .map_err(Error::clone)?;
-                shrinkage = pool.share(weight);
-                ellipsoid.metric = pool.blend(&ellipsoid.metric, shrinkage)?;
+                (ellipsoid.metric, shrinkage) = pool.blend(&ellipsoid.metric, weight)?;
             }
             keep(k, ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter })
         })
@@ -163,13 +164,13 @@ fn informative_columns(all: &Sample, control: Control) -> Result<Vec<usize>> {
     Ok(columns)
 }
 
-/// The covariance that flat classes borrow from, in units that keep its squares in range.
-struct Pool {
+/// The pool of the classes' own covariances, in units that keep its squares in range.
+struct FramePool {
     units: DVector<f64>,
-    covariance: DMatrix<f64>,
+    pool: Pool,
 }
 
-impl Pool {
+impl FramePool {
     fn new(frames: &[Metric], samples: &[Sample]) -> Result<Self> {
         let n = frames[0].columns().len();
         let needed = (n as f64).powi(2) * (frames.len() + 4) as f64;
@@ -182,42 +183,32 @@ impl Pool {
                 |k: usize| roots[k].column(j).amax().max((centers[k][j] - centers[0][j]).abs());
             (0..frames.len()).map(reach).fold(f64::MIN_POSITIVE, f64::max)
         });
-        let mut pool = Self { units, covariance: DMatrix::zeros(n, n) };
-        for (root, sample) in roots.into_iter().zip(samples) {
-            pool.covariance += pool.gram(root) * (sample.total() / total);
-        }
-        // The pool may be singular itself, so it leans on its diagonal in the same way. A column
-        // that varies only between classes gets a spread that is small beside their distances.
-        let (variances, lean) = (pool.covariance.diagonal(), pool.share(total).max(1e-3));
-        pool.covariance *= 1.0 - lean;
-        (0..n).for_each(|j| pool.covariance[(j, j)] = variances[j].max(1e-12));
-        Ok(pool)
+        let parts = roots
+            .into_iter()
+            .zip(samples)
+            .map(|(root, sample)| gram(root, &units) * (sample.total() / total));
+        Ok(Self { pool: Pool::new(parts.sum(), total), units })
     }
 
-    /// The pool's share in a covariance that rests on this much weight.
-    fn share(&self, weight: f64) -> f64 {
-        let n = self.units.len() as f64;
-        (n / (n + weight)).max(1e-6)
-    }
-
-    fn gram(&self, mut root: DMatrix<f64>) -> DMatrix<f64> {
-        root.column_iter_mut().zip(&self.units).for_each(|(mut column, unit)| column /= *unit);
-        lower_gram(view(&root).transpose())
-    }
-
-    fn blend(&self, metric: &Metric, share: f64) -> Result<Metric> {
-        let zeros = vec![0.0; self.units.len()];
-        let mut covariance = self.gram(metric.root()) * (1.0 - share) + &self.covariance * share;
-        // A class can be so much larger than the pool that adding the pool is lost to rounding.
-        covariance.set_diagonal(&(covariance.diagonal() * (1.0 + 1e-12)));
-        let singular = || Error::Invalid("a class is singular even after shrinkage".into());
-        let mut upper =
-            Factor::cholesky(covariance, zeros.clone()).ok_or_else(singular)?.upper().clone();
-        upper.column_iter_mut().zip(&self.units).for_each(|(mut column, unit)| column *= *unit);
-        Ok(Metric::new(
-            metric.sorted_columns(),
-            metric.center().data.into(),
-            Factor::new(upper, zeros, &[]),
+    fn blend(&self, metric: &Metric, weight: f64) -> Result<(Metric, f64)> {
+        let (factor, share) = self.pool.blend(
+            gram(metric.root(), &self.units),
+            weight,
+            vec![0.0; self.units.len()],
+        )?;
+        Ok((
+            Metric::new(
+                metric.sorted_columns(),
+                metric.center().data.into(),
+                factor.in_units(self.units.as_slice()),
+            ),
+            share,
         ))
     }
+}
+
+/// The lower triangle of `rootᵀ root`, in `units`.
+fn gram(mut root: DMatrix<f64>, units: &DVector<f64>) -> DMatrix<f64> {
+    root.column_iter_mut().zip(units).for_each(|(mut column, unit)| column /= *unit);
+    lower_gram(view(&root).transpose())
 }

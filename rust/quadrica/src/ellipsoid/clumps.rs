@@ -19,7 +19,7 @@ pub(super) fn exchange(set: &Working, point: &Point, scores: &[f64], moved: &mut
     let (mut free, mut coordinates) = (Vec::new(), Vec::new());
     let mut z = Tile::new(set.len(), n);
     for (t, tile) in set.tiles.iter().enumerate() {
-        z.solve_from(tile, &point.factor);
+        z.solve_from(tile, None, &point.factor);
         for (row, i) in (t * TILE..).take(tile.len()).enumerate() {
             if moved[i] > 0.0 && moved[i] < set.caps[i] {
                 free.push(i);

@@ -4,16 +4,12 @@
 //! in tight clumps or nearly on one ellipsoid. The Hessian is `(yᵢ·yⱼ)²` for the lifted whitened
 //! rows `y`, and has rank at most D = (n + 1)(n + 2)/2, so a step costs k min(k, D)².
 
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
-use faer::{MatMut, Par};
 use nalgebra::DMatrix;
 
 use super::ascent::project;
 use super::dual::{Budget, Survey};
 use super::working::{Point, Working};
-use crate::factor::{cholesky, lower_gram, view};
+use crate::factor::{cholesky, cholesky_solve, lower_gram, view};
 use crate::simd::{add_scaled, dot, sum};
 use crate::tile::{TILE, Tile};
 use crate::{Control, Result};
@@ -57,7 +53,7 @@ impl Newton {
         let mut y = DMatrix::from_element(k, n + 1, lift.sqrt());
         let mut z = Tile::new(k, n);
         for (t, tile) in set.tiles.iter().enumerate() {
-            z.solve_from(tile, &point.factor);
+            z.solve_from(tile, None, &point.factor);
             for j in 0..n {
                 y.as_mut_slice()[j * k + t * TILE..][..z.len()].copy_from_slice(z.column(j));
             }
@@ -95,19 +91,14 @@ impl Newton {
     }
 
     fn solve(&self, mut rhs: Vec<f64>) -> Vec<f64> {
-        let through_factor = |x: &mut [f64]| {
-            let mut x = MatMut::from_column_major_slice_mut(x, self.lower.nrows(), 1);
-            solve_lower_triangular_in_place(view(&self.lower), x.as_mut(), Par::Seq);
-            solve_upper_triangular_in_place(view(&self.lower).transpose(), x, Par::Seq);
-        };
         let Some((tall, scaling)) = &self.tall else {
-            through_factor(&mut rhs);
+            cholesky_solve(&self.lower, &mut rhs);
             return rhs;
         };
         let columns = || tall.as_slice().chunks_exact(scaling.len());
         rhs.iter_mut().zip(scaling).for_each(|(x, scale)| *x *= scale);
         let mut small: Vec<f64> = columns().map(|column| dot(column, &rhs)).collect();
-        through_factor(&mut small);
+        cholesky_solve(&self.lower, &mut small);
         columns().zip(small).for_each(|(column, x)| add_scaled(&mut rhs, -x, column));
         rhs.iter_mut().zip(scaling).for_each(|(x, scale)| *x *= scale);
         rhs

@@ -53,6 +53,11 @@ impl Ellipsoid {
         self.metric.covariance()
     }
 
+    /// A matrix `R` with one row for each dimension of the ellipsoid, whose `RᵀR` is the covariance.
+    pub fn root(&self) -> DMatrix<f64> {
+        self.metric.root()
+    }
+
     /// The principal axes. Short ones keep their relative accuracy.
     pub fn axes(&self, control: Control) -> Result<Axes> {
         let (mut lengths, directions) = principal_axes(self.metric.root(), control)?;

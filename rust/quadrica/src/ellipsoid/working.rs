@@ -130,7 +130,7 @@ impl Working {
         control.map(tasks, |(tiles, scores)| {
             let mut z = Tile::new(scores.len(), n);
             for (tile, scores) in tiles.iter().zip(scores.chunks_mut(TILE)) {
-                z.solve_from(tile, factor);
+                z.solve_from(tile, None, factor);
                 z.squared_norms(0..n, 1.0, scores);
             }
             Ok(())

@@ -1,0 +1,195 @@
+"""Prediction, shared by every classifier: linear, or with one ellipsoid a class."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+
+from . import _core, _text
+from ._estimator import Estimator
+from ._input import Data, Floats, Indices
+from ._runtime import Job
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .ellipsoid import Ellipsoid
+
+#: An origin, slopes with one row a function, and the functions' values at that origin.
+Functions: TypeAlias = tuple[Floats, Floats, Floats]
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Predicts the class with the largest discriminant."""
+
+    n_jobs: int | None
+    classes_: NDArray[Any]
+    used_columns_: Indices
+
+    def _rule(self) -> _core.Rule:
+        raise NotImplementedError
+
+    def _centre(self) -> Floats:
+        """A point among the training rows."""
+        raise NotImplementedError
+
+    def _outlines(self) -> list["Ellipsoid"]:
+        return []
+
+    def _values(self, X: Data, softmax: bool = False) -> Floats:
+        table = self._new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return self._rule().values(table.values, softmax, run)
+
+    def _winners(self, X: Data) -> Indices:
+        table = self._new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return self._rule().predict(table.values, run).view(np.intp)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The class of each row. A tie goes to the first class."""
+        winners = self._winners(X)
+        return self.classes_.take(winners)
+
+    def decision_function(self, X: Data) -> Floats:
+        """One discriminant a class; with two classes, that of ``classes_[1]`` less the other."""
+        values = self._values(X)
+        return values[:, 1] - values[:, 0] if len(self.classes_) == 2 else values
+
+    @property
+    def notes_(self) -> list[str]:
+        """What was done about degenerate columns and classes, one sentence each."""
+        self._require_fit()
+        names, used, notes = self._column_names(), set(self.used_columns_.tolist()), []
+        if unused := [name for j, name in enumerate(names) if j not in used]:
+            notes.append(f"Left out as constant or dependent columns: {_text.listing(unused, 30)}.")
+        if separating := [names[j] for j in getattr(self, "separating_columns_", [])]:
+            notes.append(
+                "These columns, alone or with others, differ between classes but not within any, "
+                f"and so decide the class: {_text.listing(separating, 30)}. Is the label leaked?"
+            )
+        return notes + self._more_notes()
+
+    def _more_notes(self) -> list[str]:
+        return []
+
+    def plot(
+        self,
+        X: Data | None = None,
+        y: Data | None = None,
+        *,
+        columns: tuple[int | str, int | str] = (0, 1),
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the decision regions on two columns, over the rows ``X`` if given.
+
+        With more than two columns the regions are a slice, with the other columns held at their
+        centre. Any ellipses are projections.
+        """
+        from ._plots import draw_classifier
+
+        self._require_fit()
+        return draw_classifier(self, X, y, columns, ax)
+
+
+class Probabilities(Classifier):
+    """For discriminants that are log posteriors, up to a term common to all classes."""
+
+    def predict_proba(self, X: Data) -> Floats:
+        """The softmax of the discriminants, of shape (rows, classes)."""
+        return self._values(X, softmax=True)
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """The logarithm of `predict_proba`, without its underflow."""
+        values = self._values(X)
+        return log_softmax(values, axis=1) if len(values) else values
+
+
+class LinearClassifier(Classifier):
+    """Its functions are ``origin_values_ + (x - origin_) @ coef_.T``, in the user's units.
+
+    Measuring from a point among the data keeps the digits that ``intercept_`` would cancel.
+    """
+
+    coef_: Floats
+    origin_: Floats
+    origin_values_: Floats
+    separating_columns_: Indices
+    shrinkage_: float
+
+    @property
+    def intercept_(self) -> Floats:
+        self._require_fit()
+        return self.origin_values_ - self.coef_ @ self.origin_
+
+    def _functions(self) -> Functions:
+        return self.origin_, self.coef_, self.origin_values_
+
+    def _set_model(self, model: dict[str, Any]) -> None:
+        self.origin_, self.coef_, self.origin_values_ = model["functions"]
+        self.used_columns_ = np.array(model["columns"], dtype=np.intp)
+        self.separating_columns_ = np.array(model["separating"], dtype=np.intp)
+        self.shrinkage_ = model["shrinkage"]
+
+    def _rule(self) -> _core.Rule:
+        return _core.Rule.linear(self._functions(), True)
+
+    def _centre(self) -> Floats:
+        return self.origin_
+
+    def _more_notes(self) -> list[str]:
+        note = f"The correlations were shrunk toward zero by {self.shrinkage_:.3g}."
+        return [note] if self.shrinkage_ else []
+
+    def coefficient_table(self) -> _text.LabelledTable:
+        """The intercept and slopes of each function. With two classes there is one function."""
+        values = np.vstack([self.intercept_, self.coef_.T])
+        heads = self.classes_[-len(self.coef_) :].tolist()
+        return _text.LabelledTable(values, ["(intercept)", *self._column_names()], heads)
+
+    def _facts(self) -> list[str]:
+        return []
+
+    def summary(self) -> str:
+        """The functions, and anything done about degenerate data."""
+        table = self.coefficient_table()
+        return "\n".join([type(self).__name__, str(table), *self._facts(), *self.notes_])
+
+
+class QuadraticClassifier(Probabilities):
+    """Predicts the class with the largest ``intercepts_[k] - f_k(x) / 2``."""
+
+    ellipsoids_: list["Ellipsoid"]
+    intercepts_: Floats
+    ranks_: Indices
+    pooling_: Floats
+
+    def _set_rule(self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None) -> None:
+        from .ellipsoid import Ellipsoid
+
+        used = names and tuple(names[j] for j in fit["columns"])
+        self.ellipsoids_ = [Ellipsoid._of(shape, used) for shape in shapes]
+        self.intercepts_ = np.array(fit["intercepts"], dtype=np.float64)
+        self.used_columns_ = np.array(fit["columns"], dtype=np.intp)
+
+    def _rule(self) -> _core.Rule:
+        shapes = [ellipsoid._shape for ellipsoid in self.ellipsoids_]
+        intercepts, columns = self.intercepts_.tolist(), self.used_columns_.tolist()
+        return _core.Rule.quadratic(shapes, intercepts, columns, self.n_features_in_)
+
+    def _centre(self) -> Floats:
+        centre = np.zeros(self.n_features_in_)
+        centre[self.used_columns_] = np.mean([shape.center for shape in self.ellipsoids_], axis=0)
+        return centre
+
+    def _outlines(self) -> list["Ellipsoid"]:
+        return self.ellipsoids_
+
+    def _more_notes(self) -> list[str]:
+        return [
+            f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(self.used_columns_)} "
+            f"dimensions, so {self.pooling_[k]:.3g} of its covariance is taken from the pooled one."
+            for k in np.flatnonzero(self.pooling_)
+        ]

@@ -1,0 +1,66 @@
+"""Mahalanobis distances, and why a row is far out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._input import Data, Floats
+from ..ellipsoid import Ellipsoid
+
+
+def squared_mahalanobis(
+    X: Data, center: Data, covariance: Data, *, n_jobs: int | None = None
+) -> Floats:
+    """``(x - center)ᵀ covariance⁻¹ (x - center)`` for each row of ``X``, of shape (m, n).
+
+    ``covariance`` is not inverted, and may be singular: a row off its subspace is infinitely far.
+
+    >>> squared_mahalanobis([[1, 1], [1, -1]], [0, 0], [[1, 0.6], [0.6, 1]]).round(6)
+    array([1.25, 5.  ])
+    """
+    return Ellipsoid(center, covariance).squared_distance(X, n_jobs=n_jobs)
+
+
+def mahalanobis(X: Data, center: Data, covariance: Data, *, n_jobs: int | None = None) -> Floats:
+    """The square root of `squared_mahalanobis`.
+
+    >>> mahalanobis([[6, 0]], [0, 0], [[4, 0], [0, 1]])
+    array([3.])
+    """
+    squares = squared_mahalanobis(X, center, covariance, n_jobs=n_jobs)
+    return np.sqrt(squares, out=squares)
+
+
+class DistanceSplit(NamedTuple):
+    """Squared distances, split by the principal components of the correlation matrix."""
+
+    #: Of shape (m, rank). Each row sums to its squared distance.
+    contributions: Floats
+    #: The variance of each component, descending.
+    variances: Floats
+    #: The components of the standardised columns, one a column, of shape (n, rank).
+    components: Floats
+
+
+def split(ellipsoid: Ellipsoid, X: Data) -> DistanceSplit:
+    values, distances = ellipsoid._rows(X).values, ellipsoid.squared_distance(X)
+    root, spreads = ellipsoid._standard_root()
+    _, lengths, components = np.linalg.svd(root, full_matrices=False)
+    largest = np.abs(components).argmax(axis=1)[:, None]
+    components *= np.sign(np.take_along_axis(components, largest, axis=1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = np.square((values - ellipsoid.center) / spreads @ (components.T / lengths))
+    parts[np.isinf(distances)] = np.inf
+    return DistanceSplit(parts, np.square(lengths), components.T)
+
+
+def split_mahalanobis(X: Data, center: Data, covariance: Data) -> DistanceSplit:
+    """Each row's squared distance, as a sum over principal components.
+
+    The columns are standardised first, so units do not matter. A large part on a component of small
+    variance means that the row breaks a correlation, even if none of its values is extreme.
+
+    >>> split_mahalanobis([[1, -1]], [0, 0], [[1, 0.6], [0.6, 1]]).contributions.round(6)
+    array([[0., 5.]])
+    """
+    return split(Ellipsoid(center, covariance), X)

@@ -1,0 +1,81 @@
+"""The Gaussian maximum-likelihood estimate."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from .. import _core, _text
+from .._input import Data, Floats, Table, as_table, as_weights
+from .._moments import Moments
+from ..ellipsoid import Ellipsoid
+from ..ellipsoid._fit import fit_path
+from ..ellipsoid._scatter import ScatterEstimator
+from ._distance import DistanceSplit, split
+
+
+class GaussianCovariance(ScatterEstimator):
+    """The mean and the 1/m covariance, from one pass over the rows.
+
+    Attributes
+    ----------
+    location_ : array of shape (n,)
+    covariance_ : array of shape (n, n)
+    ellipsoid_ : Ellipsoid
+        Flat if the data are.
+    moments_ : Moments
+
+    Examples
+    --------
+    >>> model = GaussianCovariance().fit([[0, 0], [2, 0]]).partial_fit([[0, 4], [2, 4]])
+    >>> model.location_, model.mahalanobis([[2, 4]])
+    (array([1., 2.]), array([2.]))
+    """
+
+    def __init__(self, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
+        """Fit to ``X``, of shape (m, n). ``y`` is ignored."""
+        table, weights = as_table(X), as_weights(sample_weight)
+        if self._finish(Moments._of(table, None, weights, "classes", self.n_jobs), table):
+            # Moments square the condition number, so thin data are read again.
+            (fit,) = fit_path(table, [0.0], weights, (np.inf, 1), self.n_jobs, False)
+            self.ellipsoid_ = fit.ellipsoid
+        return self
+
+    def partial_fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
+        """Add rows. The result is that of one fit to all the rows so far."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        table = self._more_rows(X)
+        new = Moments._of(table, None, as_weights(sample_weight), "classes", self.n_jobs)
+        self._finish(self.moments_._merged(new, "classes"), table)
+        return self
+
+    def _finish(self, moments: Moments, table: Table) -> bool:
+        shape, is_rough = _core.gaussian(moments._summary)
+        self.moments_: Moments = moments
+        self.ellipsoid_ = Ellipsoid._of(shape, table.names)
+        self._remember_columns(table)
+        return is_rough
+
+    def split_mahalanobis(self, X: Data) -> DistanceSplit:
+        """Each row's squared distance by principal component; see `split_mahalanobis`."""
+        values = self._new_rows(X).values
+        return split(self.ellipsoid_, values)
+
+    def score_samples(self, X: Data) -> Floats:
+        """Each row's log density: for flat data, within their subspace."""
+        squares, shape = self.mahalanobis(X), self.ellipsoid_
+        return shape.log_det_Q - 0.5 * (squares + shape.rank * math.log(2 * math.pi))
+
+    def score(self, X: Data, y: object = None) -> float:
+        """The mean log-likelihood of the rows, as in scikit-learn."""
+        return float(self.score_samples(X).mean())
+
+    def summary(self) -> str:
+        """A few readable lines."""
+        self._require_fit()
+        rows = ("rows", self.moments_.weights[0])
+        return _text.facts("Gaussian mean and covariance", [rows, *self.ellipsoid_._facts()])

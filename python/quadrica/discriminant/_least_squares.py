@@ -1,0 +1,174 @@
+"""Classification by least squares."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .. import _core, _text
+from .._classifier import Functions, LinearClassifier
+from .._errors import ConvergenceWarning, MaskingWarning, warn
+from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, as_weights
+from .._labels import Labels, as_labels
+from .._moments import Keep, Moments
+from .._runtime import Job
+from ._base import MomentClassifier
+from ._start import seed_of, starting_functions
+
+#: The default ``tol`` and ``max_iter`` of each descent.
+_STOPS = {"batch": (1e-16, 100_000), "online": (1e-5, 1000)}
+
+
+class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
+    """Linear functions fitted to +1 for a row's own class and -1 for the others.
+
+    It minimises ``J = ½ Σ (g(x) - target)² + ½ alpha |coef|²``. With three classes or more, one that
+    lies between others may never be predicted; there is then a `MaskingWarning`.
+
+    Parameters
+    ----------
+    solver : {"exact", "batch", "online"}
+        In closed form, by gradient descent, or row by row (Widrow and Hoff). The descents step on
+        standardised columns.
+    alpha : float
+        The ridge penalty, on the slopes in the user's units, as in ``RidgeClassifier``.
+    learning_rate : float, optional
+        The step on the mean loss, or on one row's. The default cannot diverge, and row by row it
+        is halved whenever a pass fails to lower the loss.
+    tol : float, optional
+        Stop when ``J`` is within this share of ``½ Σ target²`` from its minimum: by default 1e-16
+        for "batch" and 1e-5 for "online".
+    max_iter : int, optional
+        By default 100,000 steps or 1,000 passes.
+    shuffle : bool
+        Take the rows in a new order on each pass, seeded by ``random_state``.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    coef_, intercept_
+    indicator_weights_ : array of shape (k, n + 1)
+        The intercept and slopes of each class for targets of 1 and 0.
+    loss_history_ : array
+        ``J`` at the start and after each iteration; empty for "exact".
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> X, y = [[1.2], [0.2], [-0.2], [-0.5], [-1], [-1.5]], [1, 1, 1, 0, 0, 0]
+    >>> model = LeastSquaresClassifier("batch").fit(X, y, coef_init=[5], intercept_init=11)
+    >>> model.intercept_.round(5), model.coef_.round(5)
+    (array([0.28125]), array([[0.9375]]))
+    """
+
+    _keep: ClassVar[Keep] = "pooled"
+
+    def __init__(
+        self,
+        solver: str = "exact",
+        alpha: float = 0.0,
+        *,
+        learning_rate: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        shuffle: bool = True,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.solver = solver
+        self.alpha = alpha
+        self.learning_rate = learning_rate
+        self.tol = tol
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        coef_init: Data | None = None,
+        intercept_init: Data | None = None,
+    ) -> Self:
+        """Fit to ``X``, of shape (m, n), and its labels ``y``. A descent starts from the inits."""
+        table, weights = as_table(X), as_weights(sample_weight)
+        labels = as_labels(y, len(table.values), weights)
+        start = starting_functions(coef_init, intercept_init, table, labels)
+        moments = self._summarise(table, labels, weights)
+        self._train(moments, table, labels, weights, start, one_pass=False)
+        self._remember(moments, table, labels)._warn_if_masked(table.values)
+        return self
+
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data | None = None, sample_weight: Data | None = None
+    ) -> Self:
+        """Add rows. "online" makes one pass over them; the other solvers fit all rows so far."""
+        weights = as_weights(sample_weight)
+        moments, table, labels = self._accumulate(X, y, classes, weights)
+        start = self._functions() if self.__sklearn_is_fitted__() else None
+        self._train(moments, table, labels, weights, start, one_pass=self.solver == "online")
+        return self._remember(moments, table, labels)
+
+    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+        self._train(moments, table, labels, None, None, one_pass=False)
+
+    def _train(
+        self,
+        moments: Moments,
+        table: Table,
+        labels: Labels,
+        weights: Floats | None,
+        start: Functions | None,
+        one_pass: bool,
+    ) -> None:
+        alpha = as_number(self.alpha, "alpha")
+        if as_choice(self.solver, "solver", ("exact", *_STOPS)) == "exact":
+            self._set_model(_core.least_squares(moments._summary, alpha))
+            self.loss_history_, self.n_iter_, self.converged_ = np.empty(0), 1, True
+            return
+        tol, most = _STOPS[self.solver]
+        tol = tol if self.tol is None else as_number(self.tol, "tol")
+        most = most if self.max_iter is None else as_count(self.max_iter, "max_iter")
+        rate = None if self.learning_rate is None else as_number(self.learning_rate, "learning_rate")
+        online = None
+        if self.solver == "online":
+            online = table.values, labels.codes, weights, seed_of(self.shuffle, self.random_state)
+        with Job(table, self.n_jobs) as run:
+            schedule = alpha, rate, tol, 1 if one_pass else most
+            model, losses, converged = _core.descend(moments._summary, online, start, schedule, run)
+        if not converged and not one_pass:
+            warn(
+                f"The descent is not within tol={tol:g} of the minimum after {most} iterations. "
+                "Raise max_iter, or use solver='exact'.",
+                ConvergenceWarning,
+            )
+        self._set_model(model)
+        self.loss_history_, self.n_iter_, self.converged_ = losses, len(losses) - 1, converged
+
+    def _warn_if_masked(self, values: Floats) -> None:
+        if len(self.classes_) == 2:
+            return
+        # A sample nearly always clears every class, at a fraction of the cost.
+        unseen = np.ones(len(self.classes_), dtype=bool)
+        sample = values[np.random.default_rng(0).integers(len(values), size=2048)]
+        for rows in [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]:
+            functions = self._values(rows)
+            close = functions >= functions.max(axis=1, keepdims=True) - 1e-9
+            unseen &= ~close[close.sum(axis=1) == 1].any(axis=0)
+            if not unseen.any():
+                return
+        warn(
+            f"These classes are never predicted for any training row: "
+            f"{_text.listing(self.classes_[unseen])}. Least squares can mask a class that lies "
+            "between others; LinearDiscriminant does not.",
+            MaskingWarning,
+        )
+
+    @property
+    def indicator_weights_(self) -> Floats:
+        halves = np.column_stack([self.intercept_, self.coef_]) / 2
+        weights = np.vstack([-halves, halves]) if len(halves) == 1 else halves
+        weights[:, 0] += 0.5
+        return weights

@@ -1,0 +1,200 @@
+"""The perceptron."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _core
+from .._classifier import Functions, LinearClassifier
+from .._errors import ConvergenceWarning, warn
+from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table
+from .._labels import Labels, as_known_labels, as_labels
+from .._moments import Moments
+from .._runtime import Job
+from ._separability import separable
+from ._start import seed_of, starting_functions
+
+_VERDICTS = {
+    True: "The data are separable: raise max_iter.",
+    False: "The data are not separable.",
+    None: "Whether the data are separable is undecided.",
+}
+
+
+class Perceptron(LinearClassifier):
+    """Rosenblatt's rule: a row that is wrong, or on the boundary, moves the weights toward it.
+
+    With more than two classes there is one weight vector each; a wrong row moves its own class's and
+    its strongest rival's. If it does not converge it keeps the best weights that it saw, and warns.
+
+    Parameters
+    ----------
+    learning_rate : float
+        The fixed step ρ.
+    standardize : bool
+        Step on standardised columns, so that units do not matter. Weights are always given and
+        reported in the user's units.
+    shuffle : bool
+        Take the rows in a new order in each epoch, seeded by ``random_state``.
+    correction : {"fixed", "absolute", "fractional"}
+        Move by ρ times the row; by as many such steps as put the row right; or by ``fraction``
+        times the weights' distance from the row's hyperplane.
+    fraction : float
+        Above 0 and at most 2. Only a value above 1 puts the row right.
+    max_iter : int
+        The most epochs.
+    n_iter_no_change : int or None
+        After this many epochs without better weights, stop if the data prove not to be separable.
+    trace : bool
+        Record every visit to a row.
+    n_jobs : int, optional
+    progress : bool
+
+    Attributes
+    ----------
+    coef_, intercept_
+    converged_ : bool
+    separable_ : True, False or None
+        None means undecided. If the perceptron has not shown it, a linear program is asked.
+    n_iter_ : int
+        The epochs begun.
+    n_errors_ : int
+        The training rows that the kept weights get wrong, or leave on the boundary.
+    trace_ : dict of arrays, or None
+        For each visit: ``row``; ``value``, which is g(x), or with many classes the lead over the
+        rival; ``updated``; and ``coef`` and ``intercept`` afterwards.
+
+    Examples
+    --------
+    >>> nand = Perceptron().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [1, 1, 1, 0])
+    >>> nand.converged_, nand.predict([[1, 1]])
+    (True, array([0]))
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 1.0,
+        standardize: bool = True,
+        shuffle: bool = False,
+        *,
+        correction: str = "fixed",
+        fraction: float = 1.5,
+        max_iter: int = 1000,
+        n_iter_no_change: int | None = 10,
+        trace: bool = False,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.standardize = standardize
+        self.shuffle = shuffle
+        self.correction = correction
+        self.fraction = fraction
+        self.max_iter = max_iter
+        self.n_iter_no_change = n_iter_no_change
+        self.trace = trace
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _begin(self, start: Functions, moments: Moments) -> _core.Perceptron:
+        origin, slopes, values = start
+        centre, scales = _standard(moments) if self.standardize else (0 * origin, np.ones(len(origin)))
+        return _core.Perceptron((centre, slopes, values + slopes @ (centre - origin)), scales.tolist())
+
+    def _train(self, state: _core.Perceptron, table: Table, labels: Labels, epochs: int, patience: int) -> None:
+        settings = {
+            "learning_rate": as_number(self.learning_rate, "learning_rate"),
+            "correction": as_choice(self.correction, "correction", ("fixed", "absolute", "fractional")),
+            "fraction": as_number(self.fraction, "fraction"),
+            "shuffle": seed_of(self.shuffle, self.random_state),
+            "epochs": epochs,
+            "patience": patience,
+            "trace": bool(self.trace),
+        }
+        with Job(table, self.n_jobs, self.progress, "Perceptron") as run:
+            state.train(table.values, labels.codes, settings, run)
+
+    def fit(
+        self, X: Data, y: Data, coef_init: Data | None = None, intercept_init: Data | None = None
+    ) -> Self:
+        """Fit to ``X``, of shape (m, n), and its labels ``y``, from the inits or from zero."""
+        table, most = as_table(X), as_count(self.max_iter, "max_iter")
+        labels, patience = as_labels(y, len(table.values)), self.n_iter_no_change
+        patience = most if patience is None else as_count(patience, "n_iter_no_change")
+        moments = Moments._of(table, None, None, "variances", self.n_jobs)
+        state = self._begin(starting_functions(coef_init, intercept_init, table, labels), moments)
+        self._train(state, table, labels, most, patience)
+        verdict: bool | None = True
+        if not state.converged:
+            codes, count = labels.codes.view(np.intp), len(labels.classes)
+            verdict = separable(table.values, codes, count, *_standard(moments), self.n_jobs)
+            if verdict is not False and state.epochs < most:
+                self._train(state, table, labels, most - state.epochs, most)
+        functions, self.n_errors_ = state.best()
+        self.n_iter_, self.separable_ = state.epochs, self.n_errors_ == 0 or verdict
+        self._finish(state, functions, moments, table, labels)
+        self.converged_ = self.n_errors_ == 0
+        if not self.converged_:
+            warn(" ".join(self._facts()), ConvergenceWarning)
+        return self
+
+    def partial_fit(self, X: Data, y: Data, classes: Data | None = None) -> Self:
+        """One epoch over these rows, from the present weights. The last weights are kept.
+
+        The first call needs ``classes``, unless its rows hold every class. ``converged_`` then says
+        whether these rows were all right already.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        table = self._more_rows(X) if fitted else as_table(X)
+        labels = as_known_labels(y, len(table.values), classes, self.classes_ if fitted else None)
+        moments = Moments._of(table, None, None, "variances", self.n_jobs)
+        moments = self.moments_._merged(moments, "variances") if fitted else moments
+        start = self._functions() if fitted else starting_functions(None, None, table, labels)
+        state = self._begin(start, moments)
+        self._train(state, table, labels, 1, 0)
+        self.n_iter_, self.separable_ = self.n_iter_ + 1 if fitted else 1, None
+        self.__dict__.pop("n_errors_", None)
+        self._finish(state, state.last(), moments, table, labels)
+        self.converged_ = state.converged
+        return self
+
+    def _finish(
+        self, state: _core.Perceptron, functions: Functions, moments: Moments, table: Table, labels: Labels
+    ) -> None:
+        columns = range(table.values.shape[1])
+        self._set_model({"functions": functions, "columns": columns, "separating": [], "shrinkage": 0.0})
+        self.moments_: Moments = moments
+        self.classes_ = labels.classes
+        self.trace_ = _trace(state.trace(), functions) if self.trace else None
+        self._remember_columns(table)
+
+    def _facts(self) -> list[str]:
+        if "n_errors_" not in self.__dict__:
+            return [f"Trained on {self.n_iter_} batches."]
+        if self.converged_:
+            return [f"Converged in {self.n_iter_} epochs: the data are separable."]
+        return [
+            f"The perceptron did not converge in {self.n_iter_} epochs, and kept its best weights, "
+            f"which get {self.n_errors_} rows wrong. {_VERDICTS[self.separable_]}"
+        ]
+
+
+def _standard(moments: Moments) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation. Rounding in a constant column is not magnified."""
+    centre, spread, _ = moments._summary.spreads()
+    return centre, np.where(spread > 1e-15 * np.abs(centre), spread, np.abs(centre) + (centre == 0))
+
+
+def _trace(cells: Floats, functions: Functions) -> dict[str, Any]:
+    origin, slopes, values = functions
+    visits = cells.reshape(-1, 3 + slopes.size + values.size)
+    coef = visits[:, 3 : 3 + slopes.size].reshape(-1, *slopes.shape)
+    return {
+        "row": visits[:, 0].astype(np.intp),
+        "value": visits[:, 1],
+        "updated": visits[:, 2].astype(bool),
+        "coef": coef,
+        "intercept": visits[:, -values.size :] - coef @ origin,
+    }

@@ -1,0 +1,33 @@
+"""Rows on the canonical variates."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._input import Data
+from .._plots import axes_or_new, colours, draw_classes, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._gaussian import LinearDiscriminant
+
+
+def draw_canonical(model: "LinearDiscriminant", X: Data, y: Data | None, ax: "Axes | None") -> "Axes":
+    scores, ax = np.asarray(model.transform(X)), axes_or_new(ax)
+    if scores.shape[1] == 0:
+        raise ValueError("the model has no canonical variate to plot")
+    labels = model.predict(X) if y is None else np.asarray(y).ravel()
+    titles = [f"LD{k + 1} ({share:.1%})" for k, share in enumerate(model.explained_variance_ratio_)]
+    centres = (model.means_ - model.xbar_) @ model.scalings_
+    if scores.shape[1] > 1:
+        draw_classes(ax, scores[:, :2], labels, model.classes_)
+    edges = np.histogram_bin_edges(scores[:, 0], 40).tolist()
+    for label, centre, colour in zip(model.classes_, centres, colours(len(centres)), strict=True):
+        if scores.shape[1] > 1:
+            ax.plot(*centre[:2], "P", color=colour, markeredgecolor="black", markersize=10, label=literal(label))
+        else:
+            ax.hist(scores[labels == label, 0], edges, color=colour, alpha=0.6, label=literal(label))
+    ax.set(xlabel=titles[0], ylabel=titles[1] if scores.shape[1] > 1 else "rows")
+    ax.legend()
+    return ax

@@ -1,0 +1,20 @@
+"""The discriminant family's entry in the registry."""
+
+from .._registry import Method, hookimpl
+from ._fisher import FisherDiscriminant
+from ._gaussian import LinearDiscriminant, QuadraticDiscriminant
+from ._least_squares import LeastSquaresClassifier
+from ._perceptron import Perceptron
+from ._prototype import NearestPrototype
+
+
+@hookimpl
+def quadrica_methods() -> list[Method]:
+    return [
+        Method("lda", "classify", LinearDiscriminant, "Gaussian classes with one covariance"),
+        Method("qda", "classify", QuadraticDiscriminant, "Gaussian classes, each with its own"),
+        Method("fisher", "classify", FisherDiscriminant, "Fisher's direction for two classes"),
+        Method("least-squares", "classify", LeastSquaresClassifier, "Least squares on ±1 targets"),
+        Method("perceptron", "classify", Perceptron, "Rosenblatt's error-correcting rule"),
+        Method("prototype", "classify", NearestPrototype, "The nearest class mean or prototype"),
+    ]

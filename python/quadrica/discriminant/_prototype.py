@@ -1,0 +1,159 @@
+"""Classification by the nearest prototype."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _text
+from .._input import Data, Floats, Table, as_array, as_count, as_table, as_weights
+from .._labels import Labels, as_labels, encode
+from .._moments import Keep, Moments
+from .._runtime import Job
+from ._base import MomentClassifier
+
+
+class Boundary(NamedTuple):
+    """The hyperplane ``x @ coef + intercept = 0``."""
+
+    coef: Floats
+    intercept: float
+
+
+class NearestPrototype(MomentClassifier):
+    """Predicts the class of the nearest prototype, in Euclidean distance.
+
+    That is the largest of the linear functions ``g(x) = p·x - |p|²/2``.
+
+    Parameters
+    ----------
+    prototypes : mapping or array, optional
+        From each label to one prototype or several, or one row a class in sorted order. By default,
+        the class means.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    prototypes_ : array of shape (p, n)
+    prototype_labels_ : array of shape (p,)
+    coef_, intercept_
+        One function a prototype. For two prototypes, the second less the first.
+
+    Examples
+    --------
+    >>> model = NearestPrototype({"a": [4, 16], "b": [12, 6], "c": [[12, 18], [2, 4]]}).fit()
+    >>> model.linear_functions([[2, 9]]), model.predict([[2, 9]])
+    (array([[ 16., -12., -48.,  30.]]), array(['c'], dtype='<U1'))
+    >>> model.boundary(0, 1)
+    Boundary(coef=array([-8., 10.]), intercept=-46.0)
+    """
+
+    _keep: ClassVar[Keep] = "variances"
+
+    def __init__(self, prototypes: Data | None = None, *, n_jobs: int | None = None) -> None:
+        self.prototypes = prototypes
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Data | None = None, y: Data | None = None, sample_weight: Data | None = None) -> Self:
+        """Take the class means of ``X``, or the prototypes given. Those need no data.
+
+        Prototypes given as an array, without ``y``, are the classes 0, 1, 2 and so on.
+        """
+        if self.prototypes is None:
+            return super().fit(X, y, sample_weight)
+        table = None if X is None else as_table(X)
+        seen = None if y is None else as_labels(y, len(y if table is None else table.values), as_weights(sample_weight))
+        points, owners = _given(self.prototypes, None if seen is None else seen.classes)
+        labels = encode(owners, len(points))
+        if seen is not None and (missing := set(seen.classes.tolist()) - set(labels.classes.tolist())):
+            raise ValueError(f"prototypes has none for the classes {sorted(missing)}")
+        if len(labels.classes) < 2:
+            raise ValueError("prototypes has one class; at least two are needed")
+        if table is not None and table.values.shape[1] != points.shape[1]:
+            raise ValueError(f"prototypes have {points.shape[1]} columns, but X has {table.values.shape[1]}")
+        order = np.argsort(labels.codes, kind="stable")
+        given = Table(points, None if table is None else table.names)
+        self._set(points[order], labels.classes[labels.codes[order]])
+        return self._remember(self._summarise(given, labels, None), given, labels)
+
+    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+        self._set(moments.means, labels.classes)
+
+    def _set(self, prototypes: Floats, owners: NDArray[Any]) -> None:
+        self.prototypes_, self.prototype_labels_ = prototypes, owners
+        self.used_columns_ = np.arange(prototypes.shape[1])
+
+    def _rule(self) -> _core.Rule:
+        return _core.Rule.nearest(self.prototypes_)
+
+    def _centre(self) -> Floats:
+        return self.prototypes_.mean(axis=0)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The class of each row's nearest prototype. A tie goes to the first."""
+        winners = self._winners(X)
+        return self.prototype_labels_.take(winners)
+
+    @property
+    def coef_(self) -> Floats:
+        return self.boundary(1, 0).coef[None] if len(self.prototypes_) == 2 else self.prototypes_
+
+    @property
+    def intercept_(self) -> Floats:
+        if len(self.prototypes_) == 2:
+            return np.array([self.boundary(1, 0).intercept])
+        return -0.5 * np.square(self.prototypes_).sum(axis=1)
+
+    def _evaluate(self, X: Data, origin: Floats) -> Floats:
+        table, slopes = self._new_rows(X), self.prototypes_ - origin
+        rule = _core.Rule.linear((origin, slopes, -0.5 * np.square(slopes).sum(axis=1)), False)
+        with Job(table, self.n_jobs) as run:
+            return rule.values(table.values, False, run)
+
+    def linear_functions(self, X: Data) -> Floats:
+        """``g(x)`` for each row and prototype."""
+        self._require_fit()
+        return self._evaluate(X, np.zeros(self.n_features_in_))
+
+    def decision_function(self, X: Data) -> Floats:
+        """Each class's largest ``g(x)``; with two classes, that of ``classes_[1]`` less the other."""
+        self._require_fit()
+        two = len(self.classes_) == 2
+        # A difference does not depend on the origin, so it can use one that cancels no digits.
+        values = self._evaluate(X, self.prototypes_[0]) if two else self.linear_functions(X)
+        if values.shape[1] > len(self.classes_):
+            firsts = np.searchsorted(self.prototype_labels_, self.classes_)
+            values = np.maximum.reduceat(values, firsts, axis=1)
+        return values[:, 1] - values[:, 0] if two else values
+
+    def boundary(self, i: int, j: int) -> Boundary:
+        """Where the prototypes at positions ``i`` and ``j`` are equally near. It is positive on
+        the side of ``i``."""
+        self._require_fit()
+        if max(as_count(i, "i", 0), as_count(j, "j", 0)) >= len(self.prototypes_):
+            raise ValueError(f"there are {len(self.prototypes_)} prototypes, got i={i} and j={j}")
+        first, second = self.prototypes_[i], self.prototypes_[j]
+        return Boundary(first - second, float((second - first) @ (first + second) / 2))
+
+    def summary(self) -> str:
+        """The prototypes."""
+        self._require_fit()
+        table = _text.LabelledTable(self.prototypes_.T, self._column_names(), self.prototype_labels_.tolist())
+        return f"NearestPrototype\n{table}"
+
+
+def _given(prototypes: Data, classes: NDArray[Any] | None) -> tuple[Floats, Data]:
+    """The prototypes, one a row, and the label of each."""
+    if isinstance(prototypes, Mapping):
+        groups = [np.atleast_2d(as_array(group, "prototypes")) for group in prototypes.values()]
+        owners: Data = [label for label, group in zip(prototypes, groups, strict=True) for _ in group]
+        points = as_table([row for group in groups for row in group], "prototypes").values
+    else:
+        points = as_table(prototypes, "prototypes").values
+        owners = np.arange(len(points)) if classes is None else classes
+        if len(owners) != len(points):
+            raise ValueError(f"prototypes has {len(points)} rows, but y has {len(owners)} classes")
+    if not np.isfinite(points).all():
+        raise ValueError("prototypes must be finite")
+    return points.astype(np.float64), owners

@@ -1,0 +1,30 @@
+"""Where the iterative classifiers start, and the order in which they take rows."""
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._classifier import Functions
+from .._input import Data, Table, as_array
+from .._labels import Labels
+
+
+def starting_functions(
+    coef: Data | None, intercept: Data | None, table: Table, labels: Labels
+) -> Functions:
+    """The functions given, in the user's units, with zeros for what is not given."""
+    n, count = table.values.shape[1], len(labels.classes)
+    count = 1 if count == 2 else count
+    slopes, values = np.zeros((count, n)), np.zeros(count)
+    for name, given, out in ("coef_init", coef, slopes), ("intercept_init", intercept, values):
+        if given is not None:
+            array = as_array(given, name)
+            if array.squeeze().shape != out.squeeze().shape or not np.isfinite(array).all():
+                raise ValueError(f"{name} must be finite and of shape {out.shape}, got {given!r}")
+            out[...] = array.reshape(out.shape)
+    return np.zeros(n), slopes, values
+
+
+def seed_of(shuffle: bool, random_state: object) -> int | None:
+    if not shuffle:
+        return None
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31))

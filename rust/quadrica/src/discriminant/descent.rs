@@ -1,0 +1,251 @@
+//! Least squares by gradient descent: on all rows at once, or row by row (Widrow and Hoff).
+//!
+//! Steps are taken on standardised columns, so units do not matter. The loss is quadratic, so the
+//! moments give it, its gradient and its minimum without reading the rows.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::functions::LinearFunctions;
+use super::least_squares::Normal;
+use super::spread::Treatment;
+use crate::error::{ensure_range, ensure_size};
+use crate::sample::check_weights;
+use crate::simd::{add_scaled, dot};
+use crate::{Control, Error, Result, Rows, Summary, classes};
+
+/// Which rows a step looks at.
+#[derive(Clone, Copy, Debug)]
+pub enum Method<'a> {
+    /// All of the summary's.
+    Batch,
+    /// One at a time, of these. An iteration is one pass over them.
+    Online {
+        /// The rows.
+        rows: Rows<'a>,
+        /// Their classes.
+        labels: &'a [usize],
+        /// Their weights.
+        weights: Option<&'a [f64]>,
+        /// Seeds a new order for each pass. `None` keeps the order given.
+        shuffle: Option<u64>,
+    },
+}
+
+/// How far to step and when to stop.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    /// The ridge penalty.
+    pub alpha: f64,
+    /// The step on the mean loss, or on one row's. `None` chooses one that cannot diverge.
+    pub learning_rate: Option<f64>,
+    /// Stop when the loss is within this share of the targets' sum of squares from its minimum.
+    pub tol: f64,
+    /// The most iterations.
+    pub max_iter: usize,
+}
+
+/// Where a descent ended.
+#[derive(Clone, Debug)]
+pub struct Descent {
+    /// The last weights.
+    pub functions: LinearFunctions,
+    /// What was done about degenerate data.
+    pub treatment: Treatment,
+    /// The loss at the start and after each iteration.
+    pub losses: Vec<f64>,
+    /// Whether it came within the tolerance.
+    pub converged: bool,
+}
+
+/// Descends on the loss of [`least_squares`](super::least_squares), from `start` or from zero.
+pub fn descend(
+    summary: &Summary,
+    method: Method,
+    start: Option<&LinearFunctions>,
+    schedule: Schedule,
+    control: Control,
+) -> Result<Descent> {
+    let rate = schedule.learning_rate.unwrap_or(1.0);
+    ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
+    ensure_range("tol", schedule.tol, schedule.tol >= 0.0, "0 or more")?;
+    let (normal, weight) = (Normal::new(summary, schedule.alpha)?, summary.weight()?);
+    let (n, targets) = normal.cross.shape();
+    // One over the curvature along each used column. Stepping by it is stepping on standard columns.
+    let (curvatures, mut inverse) =
+        (normal.covariance.diagonal() + &normal.ridge, DVector::zeros(n));
+    normal.spread.treatment.columns.iter().for_each(|&j| inverse[j] = curvatures[j].recip());
+
+    let (mut slopes, mut values) = (DMatrix::zeros(n, targets), DVector::zeros(targets));
+    if let Some(start) = start {
+        ensure_size("starting slopes", n * targets, start.slopes.len())?;
+        ensure_size("starting values", targets, start.values.len())?;
+        ensure_size("columns in the starting origin", n, start.origin.len())?;
+        slopes = DMatrix::from_fn(n, targets, |j, k| {
+            start.slopes.as_slice()[k * n + j] * summary.units()[j]
+        });
+        let shift = (&normal.origin - &start.origin).component_div(summary.units()) + &normal.drift;
+        values = &start.values + slopes.tr_mul(&shift);
+        (0..n).filter(|&j| inverse[j] == 0.0).for_each(|j| slopes.fill_row(j, 0.0));
+    }
+    let best = normal.solve()?;
+    let least =
+        (0.5 * (targets as f64 - normal.means.norm_squared() - best.dot(&normal.cross))).max(0.0);
+
+    let mut passes = match method {
+        Method::Batch => None,
+        Method::Online { rows, labels, weights, shuffle } => {
+            classes::check_labels(rows, labels, summary.classes().len())?;
+            ensure_size("columns", n, rows.columns())?;
+            weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
+            Some(Passes::new(rows, labels, weights, shuffle, &normal, summary, &inverse))
+        }
+    };
+    let mut step = schedule.learning_rate.unwrap_or_else(|| match &passes {
+        Some(passes) => passes.safe_step(),
+        None => {
+            // The largest eigenvalue of the standardised Hessian is at most its Frobenius norm.
+            let (all, scales): (Vec<usize>, _) = ((0..n).collect(), inverse.map(f64::sqrt));
+            let scaled = normal.covariance.of_scaled(&all, scales.as_slice());
+            (1.0 + (scaled.squared_norm() - scaled.diagonal().norm_squared()).max(0.0).sqrt())
+                .recip()
+        }
+    });
+
+    let (mut losses, mut last_excess) = (Vec::new(), f64::INFINITY);
+    let converged = loop {
+        let error = &slopes - &best;
+        let gradient = normal.curve(&error);
+        let excess = 0.5 * (error.dot(&gradient) + (&values - &normal.means).norm_squared());
+        losses.push(weight * (least + excess));
+        if !(0.0..=1e12 * (losses[0] / weight + 1.0)).contains(&excess.abs()) {
+            return Err(Error::Invalid(format!(
+                "the descent diverged at learning_rate={step}; lower it, or leave it unset"
+            )));
+        }
+        if excess <= schedule.tol * 0.5 * targets as f64 || losses.len() > schedule.max_iter {
+            break excess <= schedule.tol * 0.5 * targets as f64;
+        }
+        control.check()?;
+        control.report(losses.len() as f64 / schedule.max_iter as f64);
+        if let Some(passes) = &mut passes {
+            // A constant step wanders about the minimum, at a distance that falls with the step.
+            if excess >= last_excess && schedule.learning_rate.is_none() {
+                step *= 0.5;
+            }
+            last_excess = excess;
+            passes.run(&mut slopes, &mut values, step, control)?;
+        } else {
+            slopes -= DMatrix::from_fn(n, targets, |j, k| step * inverse[j] * gradient[(j, k)]);
+            values.axpy(step, &normal.means, 1.0 - step);
+        }
+    };
+    Ok(Descent {
+        functions: normal.functions(summary, slopes, &values),
+        treatment: normal.spread.treatment,
+        losses,
+        converged,
+    })
+}
+
+/// Row-by-row passes.
+struct Passes<'a> {
+    rows: Rows<'a>,
+    labels: &'a [usize],
+    /// Each row's weight over their mean.
+    weights: Vec<f64>,
+    order: Vec<usize>,
+    rng: Option<fastrand::Rng>,
+    origin: DVector<f64>,
+    /// Takes `x - origin` to standard columns, and a standard slope to one in the summary's units.
+    to_standard: DVector<f64>,
+    scales: DVector<f64>,
+    /// The penalty's share of each standard column's curvature.
+    decay: DVector<f64>,
+}
+
+impl<'a> Passes<'a> {
+    fn new(
+        rows: Rows<'a>,
+        labels: &'a [usize],
+        weights: Option<&[f64]>,
+        shuffle: Option<u64>,
+        normal: &Normal,
+        summary: &Summary,
+        inverse: &DVector<f64>,
+    ) -> Self {
+        let mut weights = weights.map_or_else(|| vec![1.0; rows.len()], <[f64]>::to_vec);
+        let order: Vec<usize> = (0..rows.len()).filter(|&i| weights[i] > 0.0).collect();
+        let mean = weights.iter().sum::<f64>() / order.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean);
+        let (scales, origin) = (inverse.map(f64::sqrt), normal.origin.clone());
+        let (to_standard, decay) =
+            (scales.component_div(summary.units()), normal.ridge.component_mul(inverse));
+        Self {
+            rows,
+            labels,
+            weights,
+            order,
+            rng: shuffle.map(fastrand::Rng::with_seed),
+            origin,
+            to_standard,
+            scales,
+            decay,
+        }
+    }
+
+    /// A step under which no single update overshoots, so that the weights stay bounded.
+    fn safe_step(&self) -> f64 {
+        let mut z = vec![0.0; self.origin.len()];
+        let load = |&i: &usize| {
+            self.rows.standardise(i, self.origin.as_slice(), self.to_standard.as_slice(), &mut z);
+            self.weights[i] * (2.0 + dot(&z, &z))
+        };
+        self.order.iter().map(load).fold(0.0, f64::max).recip()
+    }
+
+    fn run(
+        &mut self,
+        slopes: &mut DMatrix<f64>,
+        values: &mut DVector<f64>,
+        step: f64,
+        control: Control,
+    ) -> Result<()> {
+        if let Some(rng) = &mut self.rng {
+            rng.shuffle(&mut self.order);
+        }
+        let (n, first) = (self.origin.len(), usize::from(values.len() == 1));
+        let mut standard = DMatrix::from_fn(n, values.len(), |j, k| {
+            if self.scales[j] > 0.0 { slopes[(j, k)] / self.scales[j] } else { 0.0 }
+        });
+        let (mut z, decays) = (vec![0.0; n], self.decay.max() > 0.0);
+        for batch in self.order.chunks(4096) {
+            control.check()?;
+            for &i in batch {
+                self.rows.standardise(
+                    i,
+                    self.origin.as_slice(),
+                    self.to_standard.as_slice(),
+                    &mut z,
+                );
+                let step = step * self.weights[i];
+                for (k, (slopes, value)) in
+                    standard.as_mut_slice().chunks_exact_mut(n).zip(values.iter_mut()).enumerate()
+                {
+                    let error = if self.labels[i] == first + k { 1.0 } else { -1.0 }
+                        - *value
+                        - dot(slopes, &z);
+                    if decays {
+                        slopes
+                            .iter_mut()
+                            .zip(&self.decay)
+                            .for_each(|(slope, decay)| *slope *= 1.0 - step * decay);
+                    }
+                    add_scaled(slopes, step * error, &z);
+                    *value += step * error;
+                }
+            }
+        }
+        *slopes = DMatrix::from_fn(n, values.len(), |j, k| standard[(j, k)] * self.scales[j]);
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Linear discriminant functions, in the data's own units.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::{DecisionRule, Result};
+
+/// `values[k] + (x - origin) · slopes.column(k)`: one function a class, or for two classes just
+/// one, which is positive for the second.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinearFunctions {
+    /// A point among the data. Measuring from it keeps the digits that an intercept would cancel.
+    pub origin: DVector<f64>,
+    /// One column a function.
+    pub slopes: DMatrix<f64>,
+    /// Each function's value at `origin`.
+    pub values: DVector<f64>,
+}
+
+impl LinearFunctions {
+    /// From one function a class, whose slopes are for the data divided by `units`.
+    pub(super) fn per_class(
+        origin: DVector<f64>,
+        units: &DVector<f64>,
+        mut slopes: DMatrix<f64>,
+        mut values: DVector<f64>,
+    ) -> Self {
+        if values.len() == 2 {
+            slopes = DMatrix::from_fn(origin.len(), 1, |j, _| slopes[(j, 1)] - slopes[(j, 0)]);
+            values = DVector::from_element(1, values[1] - values[0]);
+        }
+        Self { origin, slopes: per_unit(slopes, units), values }
+    }
+
+    /// The rule that predicts the class with the largest function.
+    pub fn rule(&self) -> Result<DecisionRule> {
+        let (mut slopes, mut values) = (self.slopes.clone(), self.values.as_slice().to_vec());
+        if values.len() == 1 {
+            slopes = slopes.insert_column(0, 0.0);
+            values.insert(0, 0.0);
+        }
+        DecisionRule::linear(self.origin.as_slice().to_vec(), slopes, values)
+    }
+}
+
+/// Each column divided, entry by entry, by `units`.
+pub(super) fn per_unit(mut columns: DMatrix<f64>, units: &DVector<f64>) -> DMatrix<f64> {
+    columns.column_iter_mut().for_each(|mut column| column.component_div_assign(units));
+    columns
+}

@@ -1,0 +1,122 @@
+//! The Gaussian estimate of one class, and the quadratic discriminant of several.
+
+use super::linear::{checked_priors, log_prior, pooled_spread};
+use super::spread::{Shrinkage, Treatment};
+use crate::ellipsoid::Ellipsoid;
+use crate::hull::{noise, of_moments};
+use crate::metric::Metric;
+use crate::moments::Moments;
+use crate::pool::Pool;
+use crate::scatter::Scatter;
+use crate::{Control, DecisionRule, Result, Summary};
+
+/// A mean and a maximum-likelihood covariance.
+#[derive(Clone, Debug)]
+pub struct Gaussian {
+    /// Flat if the data are.
+    pub ellipsoid: Ellipsoid,
+    /// Whether the data are flat or thin. Moments square the condition number, so the rows
+    /// themselves, through `minimum_volume` at β = 0, would then give more digits.
+    pub is_rough: bool,
+}
+
+/// The Gaussian estimate for all of a summary's rows.
+pub fn gaussian(summary: &Summary) -> Result<Gaussian> {
+    summary.weight()?;
+    let (total, columns): (_, Vec<usize>) =
+        (summary.total()?, (0..summary.units().len()).collect());
+    let Moments { origin, offset, .. } = &total;
+    let metric = of_moments(
+        origin.as_slice(),
+        offset.as_slice(),
+        total.covariance().into_full()?,
+        summary.units().as_slice(),
+    );
+    Ok(Gaussian {
+        is_rough: metric.rank() < columns.len() || metric.is_thin(),
+        ellipsoid: Ellipsoid { metric },
+    })
+}
+
+/// A fitted quadratic discriminant.
+#[derive(Clone, Debug)]
+pub struct Quadratic {
+    /// Each class's mean and covariance, of full rank in the columns used.
+    pub ellipsoids: Vec<Ellipsoid>,
+    /// What is added to each class's `-f/2`.
+    pub intercepts: Vec<f64>,
+    /// The priors used.
+    pub priors: Vec<f64>,
+    /// For each class, the share by which its correlations were shrunk on request.
+    pub shrinkage: Vec<f64>,
+    /// For each class, the rank of its covariance after that.
+    pub ranks: Vec<usize>,
+    /// For each class, the share of its covariance taken from the pool because that was not full.
+    pub pooling: Vec<f64>,
+    /// The columns used, and those that separate the classes.
+    pub treatment: Treatment,
+    /// Makes predictions.
+    pub rule: DecisionRule,
+}
+
+/// Gaussian classes, each with its own maximum-likelihood covariance.
+pub fn quadratic(
+    summary: &Summary,
+    priors: Option<&[f64]>,
+    shrinkage: Shrinkage,
+    control: Control,
+) -> Result<Quadratic> {
+    let priors = checked_priors(summary, priors)?;
+    let (average, departures) = summary.departures(&priors);
+    let spread = pooled_spread(summary, &departures, shrinkage)?;
+    spread.ensure_some_column()?;
+    let (treatment, columns) = (spread.treatment.clone(), spread.treatment.columns);
+    let (n, ones, weight) = (columns.len(), vec![1.0; columns.len()], summary.weight()?);
+    let pick = |values: &[f64]| columns.iter().map(|&j| values[j]).collect::<Vec<f64>>();
+    let units = pick(summary.units().as_slice());
+    let pool =
+        Pool::new(summary.within()?.of_scaled(&columns, &ones).into_full()? / weight, weight);
+
+    let fits = control.map(summary.classes(), |class| {
+        let (origin, offset) = if class.weight > 0.0 {
+            (pick(class.origin.as_slice()), pick(class.offset.as_slice()))
+        } else {
+            (pick(average.as_slice()), vec![0.0; n])
+        };
+        let mut covariance = class.scatter.of_scaled(&columns, &ones).into_full()?
+            / class.weight.max(f64::MIN_POSITIVE);
+        let variances = covariance.diagonal();
+        let scale = |j: usize| {
+            if variances[j].sqrt() > noise(origin[j] / units[j], 0.0, n) {
+                variances[j].sqrt().recip()
+            } else {
+                0.0
+            }
+        };
+        let correlations = match shrinkage {
+            Shrinkage::Auto => {
+                class.covariance().of_scaled(&columns, &(0..n).map(scale).collect::<Vec<_>>())
+            }
+            _ => Scatter::zero(n),
+        };
+        let share = shrinkage.share(&correlations, class.weight - 1.0)?;
+        covariance *= 1.0 - share;
+        covariance.set_diagonal(&variances);
+        let metric = of_moments(&origin, &offset, covariance.clone(), &units);
+        if metric.rank() == n {
+            return Ok((Ellipsoid { metric }, (share, (n, 0.0))));
+        }
+        let (factor, pooling) = pool.blend(covariance, class.weight, offset)?;
+        let blended = Metric::new((0..n).collect(), origin, factor.in_units(&units));
+        Ok((Ellipsoid { metric: blended }, (share, (metric.rank(), pooling))))
+    })?;
+    let (ellipsoids, (shrinkage, (ranks, pooling))): (Vec<Ellipsoid>, _) =
+        fits.into_iter().collect();
+    let intercepts: Vec<f64> = ellipsoids
+        .iter()
+        .zip(&priors)
+        .map(|(shape, &prior)| shape.log_det_q() + log_prior(prior))
+        .collect();
+    let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, summary.units().len())?;
+    Ok(Quadratic { ellipsoids, intercepts, priors, shrinkage, ranks, pooling, treatment, rule })
+}
