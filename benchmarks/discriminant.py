@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import covariance, discriminant_analysis, linear_model, neighbors
-
 import quadrica
+from sklearn import covariance, discriminant_analysis, linear_model, neighbors
 
 from .datasets import Array, make_classes
 from .harness import Row, versus
@@ -19,7 +18,12 @@ QDA = discriminant_analysis.QuadraticDiscriminantAnalysis
 
 
 def _fit_and_predict(
-    job: str, ours: Any, peers: dict[str, Any], X: Any, y: Array, targets: tuple[Any, Any] = (None, None)
+    job: str,
+    ours: Any,
+    peers: dict[str, Any],
+    X: Any,
+    y: Array,
+    targets: tuple[Any, Any] = (None, None),
 ) -> Iterator[Row]:
     def agree(model: Any, theirs: Any) -> bool:
         return bool(np.mean(model.predict(X) == theirs.predict(X)) > 0.999)
@@ -30,11 +34,17 @@ def _fit_and_predict(
         calls = {name: partial(peer.predict, data) for name, peer in peers.items()}
         if step == "predict" or targets[0]:
             yield versus(
-                f"{job}, {step}", partial(ours.predict, data), calls, lambda a, b: np.mean(a == b) > 0.999, target
+                f"{job}, {step}",
+                partial(ours.predict, data),
+                calls,
+                lambda a, b: np.mean(a == b) > 0.999,
+                target,
             )
 
 
-def _gaussians(job: str, X: Any, y: Array, lda: Any = (None, None), qda: Any = (None, None)) -> Iterator[Row]:
+def _gaussians(
+    job: str, X: Any, y: Array, lda: Any = (None, None), qda: Any = (None, None)
+) -> Iterator[Row]:
     peers = {f"scikit-learn {solver}": LDA(solver=solver) for solver in ("lsqr", "eigen", "svd")}
     yield from _fit_and_predict(f"LDA {job}", quadrica.LinearDiscriminant(), peers, X, y, lda)
     peers = {f"scikit-learn {solver}": QDA(solver=solver) for solver in ("eigen", "svd")}
@@ -62,7 +72,10 @@ def rows() -> Iterator[Row]:
     ridge = {"RidgeClassifier": linear_model.RidgeClassifier(1e-6, solver="cholesky")}
     job = "least squares 1,000,000 x 20"
     yield from _fit_and_predict(job, quadrica.LeastSquaresClassifier(), ridge, X, y, (8, 3))
-    job, centroid = "nearest prototype 1,000,000 x 20", {"NearestCentroid": neighbors.NearestCentroid()}
+    job, centroid = (
+        "nearest prototype 1,000,000 x 20",
+        {"NearestCentroid": neighbors.NearestCentroid()},
+    )
     yield from _fit_and_predict(job, quadrica.NearestPrototype(), centroid, X, y, (4, 3))
     yield versus(
         "Gaussian covariance 1,000,000 x 20",
@@ -73,5 +86,7 @@ def rows() -> Iterator[Row]:
     yield from _gaussians("100,000 x 200", *make_classes(100_000, 200, 10), (5, 2.5), (5, 3))
     yield from _gaussians("150 x 4", *make_classes(150, 4, 3), (4, 4))
     X, y = make_classes(300_000, 30, 4, kind="heavy tails")
-    yield from _gaussians("300,000 x 30, pandas, text labels", pd.DataFrame(X), np.array(list("abcd"))[y])
+    yield from _gaussians(
+        "300,000 x 30, pandas, text labels", pd.DataFrame(X), np.array(list("abcd"))[y]
+    )
     yield from map(_perceptron, (2, 5))

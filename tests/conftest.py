@@ -26,6 +26,11 @@ def labelled():
 
 
 @pytest.fixture
+def reference_file():
+    return _or_skip(datasets.reference_file)
+
+
+@pytest.fixture
 def iris():
     return datasets.labelled("iris")
 

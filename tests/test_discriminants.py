@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.covariance import LedoitWolf
@@ -14,11 +15,12 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import quadrica as q
 from benchmarks.datasets import make, make_classes
 
 GAUSSIANS = [q.LinearDiscriminant, q.QuadraticDiscriminant]
-PEERS = dict(zip(GAUSSIANS, [LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis], strict=True))
+PEERS = dict(
+    zip(GAUSSIANS, [LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis], strict=True)
+)
 FROM_MOMENTS = [
     q.LinearDiscriminant(),
     q.LinearDiscriminant(shrinkage="auto"),
@@ -59,7 +61,10 @@ def test_leave_one_out_equals_refitting(iris, kind, wrong):
     assert np.sum(kind().leave_one_out(*iris).argmax(axis=1) != iris[1]) == wrong
     X, y = iris[0][20:130], iris[1][20:130]
     model = kind(np.bincount(y) / len(y))
-    refits = [model.fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0] for i in range(len(X))]
+    refits = [
+        model.fit(np.delete(X, i, 0), np.delete(y, i)).predict_proba(X[[i]])[0]
+        for i in range(len(X))
+    ]
     assert_allclose(kind().leave_one_out(X, y), refits, atol=1e-10)
 
 
@@ -74,7 +79,9 @@ def test_agreement_with_scikit_learn(kind, priors):
     if kind is q.LinearDiscriminant:
         assert_allclose(ours.coef_, theirs.coef_)
         assert_allclose(ours.intercept_, theirs.intercept_)
-        assert_allclose(abs(ours.transform(X)), abs(theirs.transform(X)) * np.sqrt(0.997), atol=1e-9)
+        assert_allclose(
+            abs(ours.transform(X)), abs(theirs.transform(X)) * np.sqrt(0.997), atol=1e-9
+        )
         assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
 
 
@@ -98,7 +105,9 @@ def test_shrinkage_pulls_the_correlations(m, n):
 
 
 @quietly
-@pytest.mark.parametrize("model", [*FROM_MOMENTS, q.LeastSquaresClassifier("online"), q.Perceptron()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [*FROM_MOMENTS, q.LeastSquaresClassifier("online"), q.Perceptron()], ids=repr
+)
 @pytest.mark.parametrize("units", [[1e-9, 1e8, 1, 1e-3], [1e-200, 1e200, 1, 1]])
 def test_units_and_origin_do_not_matter(iris, model, units):
     X, y = iris
@@ -108,7 +117,10 @@ def test_units_and_origin_do_not_matter(iris, model, units):
 
 def test_units_do_not_matter_to_fisher_nor_origin_to_prototypes():
     X, y = make_classes(300, 3, 2)
-    for model, units in (q.FisherDiscriminant((1, 3)), [1e-9, 1e8, 1]), (q.NearestPrototype(), 1e-9):
+    for model, units in (
+        (q.FisherDiscriminant((1, 3)), [1e-9, 1e8, 1]),
+        (q.NearestPrototype(), 1e-9),
+    ):
         moved = (X + 1e7) * units
         assert_array_equal(clone(model).fit(moved, y).predict(moved), model.fit(X, y).predict(X))
 
@@ -171,7 +183,13 @@ def test_constant_and_collinear_columns_change_nothing(iris, model):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n"), [*((k, 300) for k in GAUSSIANS), (q.LinearDiscriminant, 60_000), (q.LeastSquaresClassifier, 60_000), (q.FisherDiscriminant, 45)]
+    ("kind", "n"),
+    [
+        *((k, 300) for k in GAUSSIANS),
+        (q.LinearDiscriminant, 60_000),
+        (q.LeastSquaresClassifier, 60_000),
+        (q.FisherDiscriminant, 45),
+    ],
 )
 def test_more_columns_than_rows(kind, n):
     y = np.arange(140) % 2
@@ -195,7 +213,9 @@ def test_fishers_family(k):
 
 
 @quietly
-@pytest.mark.parametrize("name", ["lda", "qda", "fisher", "least-squares", "perceptron", "prototype"])
+@pytest.mark.parametrize(
+    "name", ["lda", "qda", "fisher", "least-squares", "perceptron", "prototype"]
+)
 def test_pipelines_searches_pickles_and_plots(name, ax):
     X, y = make_classes(200, 3, 2)
     pipeline = make_pipeline(StandardScaler(), q.create(name))

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.covariance import EmpiricalCovariance
 
-import quadrica as q
 from benchmarks.datasets import make
 
 X = make("correlated", 3000, 5)
@@ -20,7 +20,9 @@ def test_two_standardised_variables(rho):
     assert_allclose(q.squared_mahalanobis(u * spreads, [0, 0], covariance), expected)
     split, sign = q.split_mahalanobis(u * spreads, [0, 0], covariance), np.sign(rho)
     assert_allclose(split.variances, [1 + abs(rho), 1 - abs(rho)])
-    assert_allclose(split.contributions, np.square(u @ [[1, 1], [sign, -sign]]) / 2 / split.variances)
+    assert_allclose(
+        split.contributions, np.square(u @ [[1, 1], [sign, -sign]]) / 2 / split.variances
+    )
 
 
 def test_agreement_with_scikit_learn_and_scipy():

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import NearestCentroid
 
-import quadrica as q
 from benchmarks.datasets import make, make_classes
 
 SQUARE = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -15,7 +15,9 @@ TEXTBOOK = np.array([[11, 8], [10, 10], [6, 3], [6, 5], [2, 8], [1, 2]]), [1, 1,
 
 def test_four_prototypes():
     model = q.NearestPrototype([[4, 16], [12, 6], [12, 18], [2, 4]]).fit()
-    assert_array_equal(model.decision_function([[2, 9], [2, 11]]), [[16, -12, -48, 30], [48, 0, -12, 38]])
+    assert_array_equal(
+        model.decision_function([[2, 9], [2, 11]]), [[16, -12, -48, 30], [48, 0, -12, 38]]
+    )
     assert model.predict([[2, 9], [2, 11]]).tolist() == [3, 0]
     coef, intercept = model.boundary(0, 1)
     assert [intercept, *coef] == [-46, -8, 10]
@@ -35,7 +37,9 @@ def test_several_prototypes_a_class_solve_xor():
 
 def test_class_means_agree_with_scikit_learn():
     X, y = make_classes(5000, 9, 6)
-    assert_array_equal(q.NearestPrototype().fit(X, y).predict(X), NearestCentroid().fit(X, y).predict(X))
+    assert_array_equal(
+        q.NearestPrototype().fit(X, y).predict(X), NearestCentroid().fit(X, y).predict(X)
+    )
 
 
 @pytest.mark.parametrize(("solver", "close"), [("exact", 1e-6), ("batch", 1e-6), ("online", 2e-2)])
@@ -48,7 +52,9 @@ def test_least_squares_in_the_textbook(solver, close):
     model.fit(X, y, coef_init=[5], intercept_init=11)
     assert_allclose(np.append(model.intercept_, model.coef_), [0.28125, 0.9375], atol=close)
     if solver != "exact":
-        losses = [np.square(g - y).sum() / 2 for g in (11 + 5 * X[:, 0], model.decision_function(X))]
+        losses = [
+            np.square(g - y).sum() / 2 for g in (11 + 5 * X[:, 0], model.decision_function(X))
+        ]
         assert_allclose(model.loss_history_[[0, -1]], losses)
 
 
@@ -88,12 +94,16 @@ def test_the_perceptron_in_the_textbook():
 
 def test_the_correction_rules_step_by_the_distance():
     def after_first_row(**options):
-        model = q.Perceptron(standardize=False, trace=True, **options).fit(*TEXTBOOK, [13, -15], -54)
+        model = q.Perceptron(standardize=False, trace=True, **options).fit(
+            *TEXTBOOK, [13, -15], -54
+        )
         return model.trace_["intercept"][0, 0] + model.trace_["coef"][0, 0] @ [11, 8]
 
     assert after_first_row(correction="fractional", fraction=1.5) == pytest.approx(31 / 2)
     # 186 is the row's squared length, and 17 steps are the fewest that pass 31.
-    assert after_first_row(correction="absolute", learning_rate=0.01) == pytest.approx(-31 + 1.86 * 17)
+    assert after_first_row(correction="absolute", learning_rate=0.01) == pytest.approx(
+        -31 + 1.86 * 17
+    )
 
 
 @pytest.mark.parametrize("correction", ["fixed", "absolute", "fractional"])
@@ -121,7 +131,11 @@ def test_many_classes_match_a_naive_loop():
 def test_xor_is_not_separable():
     with pytest.warns(q.ConvergenceWarning, match="not separable"):
         model = q.Perceptron().fit(SQUARE, [0, 1, 1, 0])
-    assert (model.converged_, model.separable_, model.score(SQUARE, [0, 1, 1, 0])) == (False, False, 0.75)
+    assert (model.converged_, model.separable_, model.score(SQUARE, [0, 1, 1, 0])) == (
+        False,
+        False,
+        0.75,
+    )
 
 
 @pytest.mark.parametrize(("m", "classes"), [(200, 2), (20_000, 3)])
@@ -132,7 +146,9 @@ def test_the_best_weights_are_kept(m, classes):
     assert model.n_errors_ == np.sum(model.predict(X) != y)
     for end in range(m - 1, len(model.trace_["row"]), m):
         values = X @ model.trace_["coef"][end].T + model.trace_["intercept"][end]
-        assert model.n_errors_ <= np.sum((values[:, 0] > 0 if classes == 2 else values.argmax(axis=1)) != y)
+        assert model.n_errors_ <= np.sum(
+            (values[:, 0] > 0 if classes == 2 else values.argmax(axis=1)) != y
+        )
 
 
 @pytest.mark.parametrize(("n", "verdict"), [(3, True), (500, None)])

@@ -10,6 +10,8 @@ from sklearn.utils.estimator_checks import (
 )
 
 BUILT_IN = [name for name, method in q.methods().items() if method.origin == "quadrica"]
+# The checks give every estimator a table, and a growth curve is a function of time alone.
+ON_TABLES = [name for name in BUILT_IN if q.methods()[name].task != "curve"]
 
 PLUGIN = """
     from quadrica import Method, hookimpl
@@ -61,14 +63,16 @@ def test_every_public_name_exists():
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-@pytest.mark.filterwarnings("ignore::quadrica.ConvergenceWarning", "ignore::quadrica.MaskingWarning")
-@parametrize_with_checks([q.create(name) for name in BUILT_IN])
+@pytest.mark.filterwarnings(
+    "ignore::quadrica.ConvergenceWarning", "ignore::quadrica.MaskingWarning"
+)
+@parametrize_with_checks([q.create(name) for name in ON_TABLES])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.filterwarnings("ignore::quadrica.ConvergenceWarning")
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", ON_TABLES)
 def test_column_names_are_kept(name):
     model = q.create(name)
     check_dataframe_column_names_consistency(type(model).__name__, model)

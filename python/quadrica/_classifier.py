@@ -166,7 +166,9 @@ class QuadraticClassifier(Probabilities):
     ranks_: Indices
     pooling_: Floats
 
-    def _set_rule(self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None) -> None:
+    def _set_rule(
+        self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None
+    ) -> None:
         from .ellipsoid import Ellipsoid
 
         used = names and tuple(names[j] for j in fit["columns"])

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 
-from . import _core
+from ._distinct import distinct, first_missing
 from ._errors import warn
 from ._input import Data, Floats
-from ._runtime import Job
 
 
 class Labels(NamedTuple):
@@ -65,7 +64,7 @@ def encode(y: Data, rows: int) -> Labels:
         found = np.flatnonzero(np.bincount(codes))
         if found[-1] == len(found) - 1:
             return Labels(found.astype(values.dtype), np.ascontiguousarray(codes).view(np.uintp))
-    found, codes = _distinct(values)
+    found, codes = distinct(values)
     _check_classes(found, codes)
     try:
         classes, ranks = np.unique(found, return_inverse=True)
@@ -75,31 +74,13 @@ def encode(y: Data, rows: int) -> Labels:
     return Labels(classes, ranks.astype(np.uintp).take(codes))
 
 
-def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Values that cover all of ``values``, and each one's position among them."""
-    if values.dtype.hasobject or values.dtype.kind == "T":
-        cells = values.tolist()
-        position = {label: code for code, label in enumerate(dict.fromkeys(cells))}
-        found = np.fromiter(position, object, len(position))
-        return found, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
-    with Job(None, None) as run:
-        cells = np.ascontiguousarray(values).view(np.uint8)
-        first, codes = _core.group_items(cells, values.itemsize, run)
-    return values[first], codes.view(np.intp)
-
-
 def _check_classes(found: NDArray[Any], codes: NDArray[Any]) -> None:
-    if found.dtype.kind in "iubUS":
-        return
-    for code, label in enumerate(found):
-        if isinstance(label, str):
-            continue
-        # pandas' NA is the one value whose comparison is not a boolean.
-        same = label == label
-        if label is None or not isinstance(same, bool | np.bool_) or not same:
-            problem = "a missing label"
-        elif isinstance(label, float | np.floating) and not float(label).is_integer():
-            problem = "a continuous value, not a class"
-        else:
-            continue
-        raise ValueError(f"y holds {label} at row {np.argmax(codes == code)}: {problem}")
+    bad, problem = first_missing(found), "a missing label"
+    if bad is None and found.dtype.kind in "fO":
+        fractions = (
+            isinstance(x, float | np.floating) and not float(x).is_integer() for x in found
+        )
+        bad = next((code for code, fraction in enumerate(fractions) if fraction), None)
+        problem = "a continuous value, not a class"
+    if bad is not None:
+        raise ValueError(f"y holds {found[bad]} at row {np.argmax(codes == bad)}: {problem}")

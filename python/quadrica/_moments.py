@@ -19,7 +19,12 @@ class Moments:
 
     @classmethod
     def _of(
-        cls, table: Table, labels: Labels | None, weights: Floats | None, keep: Keep, n_jobs: int | None
+        cls,
+        table: Table,
+        labels: Labels | None,
+        weights: Floats | None,
+        keep: Keep,
+        n_jobs: int | None,
     ) -> Self:
         codes, count = (None, 1) if labels is None else (labels.codes, len(labels.classes))
         with Job(table, n_jobs) as run:

@@ -120,7 +120,11 @@ def draw_classifier(
     model: "Classifier", X: Data | None, y: Data | None, columns: Columns, ax: Axes | None
 ) -> Axes:
     ax, pair = plane(ax, columns, model._column_names())
-    used, palette, outlines = model.used_columns_.tolist(), colours(len(model.classes_)), model._outlines()
+    used, palette, outlines = (
+        model.used_columns_.tolist(),
+        colours(len(model.classes_)),
+        model._outlines(),
+    )
     if X is not None:
         draw_classes(ax, model._new_rows(X).values[:, pair], y, model.classes_)
     for k, label in enumerate(model.classes_):

@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from .._classifier import Classifier
 from .._input import Data, Floats, Table, as_table, as_weights
-from .._labels import Labels, as_labels, as_known_labels
+from .._labels import Labels, as_known_labels, as_labels
 from .._moments import Keep, Moments
 
 

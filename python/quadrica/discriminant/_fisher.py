@@ -13,8 +13,8 @@ from ._base import MomentClassifier
 class FisherDiscriminant(MomentClassifier, LinearClassifier):
     """The direction that maximises ``(k₁μ₁² + k₂μ₂²) / (k₁σ₁² + k₂σ₂²)`` for two classes.
 
-    With ``k`` scaled to sum to 1, ``coef_`` is ``(k₁Σ₁ + k₂Σ₂)⁻¹(m₂ - m₁)``, and the boundary passes
-    through ``k₁m₁ + k₂m₂``. Degenerate data are treated as in `LinearDiscriminant`.
+    With ``k`` scaled to sum to 1, ``coef_`` is ``(k₁Σ₁ + k₂Σ₂)⁻¹(m₂ - m₁)``, and the boundary
+    passes through ``k₁m₁ + k₂m₂``. Degenerate data are treated as in `LinearDiscriminant`.
 
     Parameters
     ----------

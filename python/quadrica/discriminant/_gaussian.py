@@ -48,7 +48,13 @@ class _Gaussian(Incremental, Probabilities):
             scatter = as_table(fitted.covariance_, "covariance_").values * np.float64(weight)
             origin = as_vector(getattr(fitted, "location_", mean), "location_")
             classes.append(
-                {"weight": weight, "origin": origin, "offset": [0] * n, "form": "full", "scatter": scatter}
+                {
+                    "weight": weight,
+                    "origin": origin,
+                    "offset": [0] * n,
+                    "form": "full",
+                    "scatter": scatter,
+                }
             )
         return Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
 
@@ -73,7 +79,9 @@ class _Gaussian(Incremental, Probabilities):
         self._refuse_estimator("leave_one_out")
         values = as_table(X).values
         labels = as_labels(y, len(values))
-        model = clone(self)._finish(self._summarise(Table(values), labels, None), Table(values), labels)
+        model = clone(self)._finish(
+            self._summarise(Table(values), labels, None), Table(values), labels
+        )
         codes = labels.codes.view(np.intp)
         sizes = model.class_count_[codes]
         discriminants = model._without_each(values, codes, np.maximum(sizes, 2))
@@ -171,7 +179,9 @@ class LinearDiscriminant(
 
     def _within(self) -> Ellipsoid:
         self._require_fit()
-        return Ellipsoid._of(_core.pooled_ellipsoid(self.moments_._summary, self._settings()[1]), None)
+        return Ellipsoid._of(
+            _core.pooled_ellipsoid(self.moments_._summary, self._settings()[1]), None
+        )
 
     @property
     def covariance_(self) -> Floats:
@@ -239,7 +249,7 @@ class LinearDiscriminant(
         log_priors = np.log(np.maximum(self.priors_, 1e-300))
         nearness = self._values(values) - log_priors
         squares = own[:, None] - 2 * (nearness - nearness[rows, codes, None])
-        # Sherman and Morrison's update for the row's share of the scatter; its class mean moves too.
+        # Sherman and Morrison's update for the row's share of the scatter. Its mean moves too.
         stretch = sizes / (sizes - 1)
         share = (1 - self.shrinkage_) * stretch / m
         cross = (own[:, None] + squares - apart[codes]) / 2
@@ -320,5 +330,7 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
         kept = ((1 - self.shrinkage_) * (1 - self.pooling_))[codes]
         spare = _spare(kept * own / (sizes - 1))
         growth = len(self.used_columns_) * np.log(stretch) + np.log(spare)
-        discriminants[rows, codes] = self.intercepts_[codes] - 0.5 * (growth + stretch * own / spare)
+        discriminants[rows, codes] = self.intercepts_[codes] - 0.5 * (
+            growth + stretch * own / spare
+        )
         return discriminants

@@ -21,8 +21,8 @@ _STOPS = {"batch": (1e-16, 100_000), "online": (1e-5, 1000)}
 class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
     """Linear functions fitted to +1 for a row's own class and -1 for the others.
 
-    It minimises ``J = ½ Σ (g(x) - target)² + ½ alpha |coef|²``. With three classes or more, one that
-    lies between others may never be predicted; there is then a `MaskingWarning`.
+    It minimises ``J = ½ Σ (g(x) - target)² + ½ alpha |coef|²``. With three classes or more, one
+    that lies between others may never be predicted; there is then a `MaskingWarning`.
 
     Parameters
     ----------
@@ -131,7 +131,9 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         tol, most = _STOPS[self.solver]
         tol = tol if self.tol is None else as_number(self.tol, "tol")
         most = most if self.max_iter is None else as_count(self.max_iter, "max_iter")
-        rate = None if self.learning_rate is None else as_number(self.learning_rate, "learning_rate")
+        rate = (
+            None if self.learning_rate is None else as_number(self.learning_rate, "learning_rate")
+        )
         online = None
         if self.solver == "online":
             online = table.values, labels.codes, weights, seed_of(self.shuffle, self.random_state)
@@ -153,7 +155,9 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         # A sample nearly always clears every class, at a fraction of the cost.
         unseen = np.ones(len(self.classes_), dtype=bool)
         sample = values[np.random.default_rng(0).integers(len(values), size=2048)]
-        for rows in [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]:
+        for rows in (
+            [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]
+        ):
             functions = self._values(rows)
             close = functions >= functions.max(axis=1, keepdims=True) - 1e-9
             unseen &= ~close[close.sum(axis=1) == 1].any(axis=0)

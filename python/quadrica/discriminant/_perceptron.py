@@ -24,8 +24,8 @@ _VERDICTS = {
 class Perceptron(LinearClassifier):
     """Rosenblatt's rule: a row that is wrong, or on the boundary, moves the weights toward it.
 
-    With more than two classes there is one weight vector each; a wrong row moves its own class's and
-    its strongest rival's. If it does not converge it keeps the best weights that it saw, and warns.
+    With more than two classes there is one weight vector each; a wrong row moves its own class's
+    and its strongest rival's. If it does not converge it keeps its best weights, and warns.
 
     Parameters
     ----------
@@ -100,13 +100,21 @@ class Perceptron(LinearClassifier):
 
     def _begin(self, start: Functions, moments: Moments) -> _core.Perceptron:
         origin, slopes, values = start
-        centre, scales = _standard(moments) if self.standardize else (0 * origin, np.ones(len(origin)))
-        return _core.Perceptron((centre, slopes, values + slopes @ (centre - origin)), scales.tolist())
+        centre, scales = (
+            _standard(moments) if self.standardize else (0 * origin, np.ones(len(origin)))
+        )
+        return _core.Perceptron(
+            (centre, slopes, values + slopes @ (centre - origin)), scales.tolist()
+        )
 
-    def _train(self, state: _core.Perceptron, table: Table, labels: Labels, epochs: int, patience: int) -> None:
+    def _train(
+        self, state: _core.Perceptron, table: Table, labels: Labels, epochs: int, patience: int
+    ) -> None:
         settings = {
             "learning_rate": as_number(self.learning_rate, "learning_rate"),
-            "correction": as_choice(self.correction, "correction", ("fixed", "absolute", "fractional")),
+            "correction": as_choice(
+                self.correction, "correction", ("fixed", "absolute", "fractional")
+            ),
             "fraction": as_number(self.fraction, "fraction"),
             "shuffle": seed_of(self.shuffle, self.random_state),
             "epochs": epochs,
@@ -161,10 +169,17 @@ class Perceptron(LinearClassifier):
         return self
 
     def _finish(
-        self, state: _core.Perceptron, functions: Functions, moments: Moments, table: Table, labels: Labels
+        self,
+        state: _core.Perceptron,
+        functions: Functions,
+        moments: Moments,
+        table: Table,
+        labels: Labels,
     ) -> None:
         columns = range(table.values.shape[1])
-        self._set_model({"functions": functions, "columns": columns, "separating": [], "shrinkage": 0.0})
+        self._set_model(
+            {"functions": functions, "columns": columns, "separating": [], "shrinkage": 0.0}
+        )
         self.moments_: Moments = moments
         self.classes_ = labels.classes
         self.trace_ = _trace(state.trace(), functions) if self.trace else None

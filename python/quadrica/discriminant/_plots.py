@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from ._gaussian import LinearDiscriminant
 
 
-def draw_canonical(model: "LinearDiscriminant", X: Data, y: Data | None, ax: "Axes | None") -> "Axes":
+def draw_canonical(
+    model: "LinearDiscriminant", X: Data, y: Data | None, ax: "Axes | None"
+) -> "Axes":
     scores, ax = np.asarray(model.transform(X)), axes_or_new(ax)
     if scores.shape[1] == 0:
         raise ValueError("the model has no canonical variate to plot")
@@ -25,9 +27,18 @@ def draw_canonical(model: "LinearDiscriminant", X: Data, y: Data | None, ax: "Ax
     edges = np.histogram_bin_edges(scores[:, 0], 40).tolist()
     for label, centre, colour in zip(model.classes_, centres, colours(len(centres)), strict=True):
         if scores.shape[1] > 1:
-            ax.plot(*centre[:2], "P", color=colour, markeredgecolor="black", markersize=10, label=literal(label))
+            ax.plot(
+                *centre[:2],
+                "P",
+                color=colour,
+                markeredgecolor="black",
+                markersize=10,
+                label=literal(label),
+            )
         else:
-            ax.hist(scores[labels == label, 0], edges, color=colour, alpha=0.6, label=literal(label))
+            ax.hist(
+                scores[labels == label, 0], edges, color=colour, alpha=0.6, label=literal(label)
+            )
     ax.set(xlabel=titles[0], ylabel=titles[1] if scores.shape[1] > 1 else "rows")
     ax.legend()
     return ax

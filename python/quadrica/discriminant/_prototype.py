@@ -55,7 +55,9 @@ class NearestPrototype(MomentClassifier):
         self.prototypes = prototypes
         self.n_jobs = n_jobs
 
-    def fit(self, X: Data | None = None, y: Data | None = None, sample_weight: Data | None = None) -> Self:
+    def fit(
+        self, X: Data | None = None, y: Data | None = None, sample_weight: Data | None = None
+    ) -> Self:
         """Take the class means of ``X``, or the prototypes given. Those need no data.
 
         Prototypes given as an array, without ``y``, are the classes 0, 1, 2 and so on.
@@ -63,15 +65,23 @@ class NearestPrototype(MomentClassifier):
         if self.prototypes is None:
             return super().fit(X, y, sample_weight)
         table = None if X is None else as_table(X)
-        seen = None if y is None else as_labels(y, len(y if table is None else table.values), as_weights(sample_weight))
+        seen = (
+            None
+            if y is None
+            else as_labels(y, len(y if table is None else table.values), as_weights(sample_weight))
+        )
         points, owners = _given(self.prototypes, None if seen is None else seen.classes)
         labels = encode(owners, len(points))
-        if seen is not None and (missing := set(seen.classes.tolist()) - set(labels.classes.tolist())):
+        if seen is not None and (
+            missing := set(seen.classes.tolist()) - set(labels.classes.tolist())
+        ):
             raise ValueError(f"prototypes has none for the classes {sorted(missing)}")
         if len(labels.classes) < 2:
             raise ValueError("prototypes has one class; at least two are needed")
         if table is not None and table.values.shape[1] != points.shape[1]:
-            raise ValueError(f"prototypes have {points.shape[1]} columns, but X has {table.values.shape[1]}")
+            raise ValueError(
+                f"prototypes have {points.shape[1]} columns, but X has {table.values.shape[1]}"
+            )
         order = np.argsort(labels.codes, kind="stable")
         given = Table(points, None if table is None else table.names)
         self._set(points[order], labels.classes[labels.codes[order]])
@@ -117,7 +127,7 @@ class NearestPrototype(MomentClassifier):
         return self._evaluate(X, np.zeros(self.n_features_in_))
 
     def decision_function(self, X: Data) -> Floats:
-        """Each class's largest ``g(x)``; with two classes, that of ``classes_[1]`` less the other."""
+        """Each class's largest ``g(x)``; with two, that of ``classes_[1]`` less the other."""
         self._require_fit()
         two = len(self.classes_) == 2
         # A difference does not depend on the origin, so it can use one that cancels no digits.
@@ -139,7 +149,9 @@ class NearestPrototype(MomentClassifier):
     def summary(self) -> str:
         """The prototypes."""
         self._require_fit()
-        table = _text.LabelledTable(self.prototypes_.T, self._column_names(), self.prototype_labels_.tolist())
+        table = _text.LabelledTable(
+            self.prototypes_.T, self._column_names(), self.prototype_labels_.tolist()
+        )
         return f"NearestPrototype\n{table}"
 
 
@@ -147,7 +159,9 @@ def _given(prototypes: Data, classes: NDArray[Any] | None) -> tuple[Floats, Data
     """The prototypes, one a row, and the label of each."""
     if isinstance(prototypes, Mapping):
         groups = [np.atleast_2d(as_array(group, "prototypes")) for group in prototypes.values()]
-        owners: Data = [label for label, group in zip(prototypes, groups, strict=True) for _ in group]
+        owners: Data = [
+            label for label, group in zip(prototypes, groups, strict=True) for _ in group
+        ]
         points = as_table([row for group in groups for row in group], "prototypes").values
     else:
         points = as_table(prototypes, "prototypes").values

@@ -38,14 +38,18 @@ def _widest_margin(z: Floats, codes: Indices, classes: int) -> tuple[float, Floa
 def separable(
     values: Floats, codes: Indices, classes: int, centre: Floats, scales: Floats, n_jobs: int | None
 ) -> bool | None:
-    """True once some weights are seen to separate all rows, and False once a subset allows no margin
-    over 1e-9 of a standard deviation. None if neither is settled within the limits."""
+    """True once some weights are seen to separate all rows, and False once a subset allows no
+    margin over 1e-9 of a standard deviation. None if neither is settled within the limits."""
     m, n = values.shape
     unknowns = (classes - 1) * (n + 1)
     if unknowns > _MOST_WEIGHTS:
         return None
     batch = 3 * (n + 1) + 2 * unknowns
-    subset = np.unique(np.random.default_rng(0).integers(m, size=batch)) if m > 2 * batch else np.arange(m)
+    subset = (
+        np.unique(np.random.default_rng(0).integers(m, size=batch))
+        if m > 2 * batch
+        else np.arange(m)
+    )
     for _ in range(_MOST_ROUNDS):
         z = np.column_stack([(values[subset] - centre) / scales, np.ones(len(subset))])
         found = _widest_margin(z, codes[subset], classes)
@@ -54,7 +58,9 @@ def separable(
         margin, weights = found
         if margin <= 1e-9:
             return False
-        leads = _leads(values, codes, (centre, weights[:, :n] / scales, weights[:, n].copy()), n_jobs)
+        leads = _leads(
+            values, codes, (centre, weights[:, :n] / scales, weights[:, n].copy()), n_jobs
+        )
         if leads.min() > 0:
             return True
         subset = np.union1d(subset, np.argpartition(leads, min(batch, m - 1))[:batch])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from .. import _core, _text
+from .._classifier import QuadraticClassifier
 from .._input import (
     Data,
     Floats,
@@ -21,7 +22,6 @@ from .._input import (
     as_weights,
 )
 from .._labels import Labels, as_labels
-from .._classifier import QuadraticClassifier
 from .._runtime import Job
 from ._fit import stopping_rule, warn_unless_converged
 

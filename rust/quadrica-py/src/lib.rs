@@ -5,6 +5,7 @@ mod convert;
 mod decision;
 mod discriminant;
 mod ellipsoid;
+mod growth;
 #[cfg(target_os = "linux")]
 mod pages;
 mod run;
@@ -32,6 +33,11 @@ mod _core {
     #[pymodule_export]
     use crate::ward::{check_linkage, cut, leaves, sums_below, ward, ward_from_distances};
 
+    #[pymodule_export]
+    use crate::growth::{fit_growth, fit_growth_batch, growth_intervals, growth_values, hotelling};
+
+    #[pymodule_export]
+    const GROWTH_FIELDS: [&str; 25] = crate::growth::FIELDS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -160,10 +160,7 @@ impl DecisionRule {
     ) -> Result<Vec<T>> {
         ensure_size("columns", self.width, rows.columns())?;
         // Short tiles keep wide rows in cache.
-        let (m, len) = (
-            rows.len(),
-            if self.width > 48 { TILE / 4 } else { TILE },
-        );
+        let (m, len) = (rows.len(), if self.width > 48 { TILE / 4 } else { TILE });
         ensure_memory(m as f64 * each as f64, || format!("{each} results for each of {m} rows"))?;
         let (mut out, step) = (vec![T::default(); m * each], task_rows(m, self.width));
         control.map(pieces(0..m, step).zip(out.chunks_mut(step * each)), |(task, out)| {

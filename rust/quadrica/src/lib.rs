@@ -23,6 +23,7 @@ mod distinct;
 pub mod ellipsoid;
 mod error;
 mod factor;
+pub mod growth;
 mod hull;
 mod metric;
 mod moments;

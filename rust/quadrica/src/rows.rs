@@ -158,6 +158,24 @@ impl<'a> Rows<'a> {
         cells.get(start..start + len).filter(|_| self.column_step == 1)
     }
 
+    /// Part of a row: in place if it can be, and otherwise copied to `buffer`.
+    pub(crate) fn cells<'b>(
+        &self,
+        i: usize,
+        span: Range<usize>,
+        buffer: &'b mut Vec<f64>,
+    ) -> &'b [f64]
+    where
+        'a: 'b,
+    {
+        if let Some(row) = self.run(i, span.end) {
+            return &row[span];
+        }
+        buffer.clear();
+        buffer.extend(span.map(|j| self.get(i, j)));
+        buffer
+    }
+
     pub(crate) fn ensure_not_empty(&self) -> Result<()> {
         if self.len > 0 && self.columns > 0 {
             return Ok(());

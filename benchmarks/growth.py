@@ -1,0 +1,83 @@
+"""Growth curves beside a loop over ``curve_fit`` that is given the truth to start from."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import quadrica
+from scipy.optimize import curve_fit
+from scipy.special import expit
+
+from .datasets import Array
+from .harness import Row, require, timed
+
+
+def logistic(t: Array, capacity: float, rate: float, midpoint: float) -> Array:
+    return capacity / (1 + np.exp(-rate * (t - midpoint)))
+
+
+def scipy_rss(t: Array, y: Array, truth: Array) -> float:
+    """What ``curve_fit`` reaches from the truth, or infinity if it gives up."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            found, _ = curve_fit(logistic, t, y, truth)
+        except RuntimeError:
+            return np.inf
+        return float(np.square(y - logistic(t, *found)).sum())
+
+
+def random_curve(rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """5 to 200 readings, at any scale, of any stretch of the S, with up to 20% noise."""
+    count = round(np.exp(rng.uniform(np.log(5), np.log(200))))
+    first = rng.uniform(-10, 4)
+    spaced = np.linspace(0, 1, count) if rng.random() < 0.5 else np.sort(rng.random(count))
+    position = first + spaced * rng.uniform(1, 20)
+    rate = rng.choice([-1, 1]) * 10 ** rng.uniform(-3, 3)
+    truth = np.array([10 ** rng.uniform(-6, 9), rate, rng.choice([0, 2000]) / abs(rate)])
+    clean = truth[0] * expit(position)
+    noise = rng.uniform(0, 0.2) * clean.max() * rng.standard_normal(count)
+    return truth[2] + position / rate, clean + noise, truth
+
+
+def _plate(curves: int, noise: float, latest: float) -> tuple[Array, Array, Array]:
+    rng, t = np.random.default_rng(0), np.linspace(0, 24, 50)
+    truths = rng.uniform([0.5, 0.4, 8], [2, 1.2, latest], (curves, 3))
+    Y = logistic(t, *truths.T[:, :, None])
+    return t, Y + noise * Y[:, -1:] * rng.standard_normal(Y.shape), truths
+
+
+def rows() -> Iterator[Row]:
+    cases = (
+        ("3% noise", 0.03, 16, 100),
+        ("10% noise", 0.1, 16, None),
+        ("many unsaturated", 0.03, 30, None),
+    )
+    for name, noise, latest, target in cases:
+        t, Y, truths = _plate(100_000, noise, latest)
+        sample = list(zip(Y[:500], truths, strict=False))
+        each, theirs = timed(lambda: [scipy_rss(t, y, truth) for y, truth in sample])  # noqa: B023
+        if target:
+            each = timed(lambda: [curve_fit(logistic, t, y, truth) for y, truth in sample])[0]  # noqa: B023
+        each /= len(sample)
+        calls = {f"batch, {name}": (partial(quadrica.fit_growth_batch, t, Y), len(Y), target)}
+        if target:
+            long = pd.DataFrame(
+                {"t": np.tile(t, len(Y)), "y": Y.ravel(), "well": np.arange(Y.size) // 50}
+            )
+            calls["batch, long pandas table"] = (
+                partial(quadrica.fit_growth_batch, long.t, long.y, groups=long.well),
+                len(Y),
+                None,
+            )
+            calls["single call"] = (
+                lambda: [quadrica.fit_growth(t, y) for y, _ in sample],
+                len(sample),
+                5,
+            )
+        for job, (call, count, goal) in calls.items():
+            seconds, fits = timed(call)
+            rss = np.array([fits[i].rss for i in range(len(sample))])
+            require(np.mean(rss <= np.array(theirs) * (1 + 1e-6)) > 0.995, job)
+            yield Row(f"growth, a 50-point curve, {job}", seconds / count, "curve_fit", each, goal)

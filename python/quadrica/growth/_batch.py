@@ -1,0 +1,216 @@
+"""Many growth curves in one call."""
+
+import operator
+from collections.abc import Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _text
+from .._distinct import distinct, first_missing
+from .._errors import ConvergenceWarning, warn
+from .._input import Data, Floats, as_array, as_count, as_table, as_vector
+from .._runtime import Job
+from ._fit import GrowthFit
+from ._results import STATUSES, Results, Settings
+from ._time import as_times
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: Times, readings and weights, one curve a row; or end to end in one row, with their bounds.
+Batch: TypeAlias = tuple[Floats, Floats, Floats | None, NDArray[np.uintp] | None]
+
+
+class GrowthFits(Results):
+    """Many fits. The attributes of `GrowthFit` are arrays here, with one entry a curve.
+
+    ``fits[i]`` is one curve's `GrowthFit`. It and `confint` read the input again, which is not
+    copied, so leave that unchanged.
+
+    Attributes
+    ----------
+    groups : array
+        Each curve's group, in order of first appearance, or its row number.
+    """
+
+    def __init__(
+        self,
+        rows: Floats,
+        batch: Batch,
+        settings: Settings,
+        dated: bool,
+        groups: NDArray[Any] | None,
+        n_jobs: int | None,
+    ) -> None:
+        self._rows, self._batch, self._settings, self._dated = rows, batch, settings, dated
+        self._groups, self._n_jobs = groups, n_jobs
+
+    @property
+    def groups(self) -> NDArray[Any]:
+        return np.arange(len(self)) if self._groups is None else self._groups
+
+    @property
+    def status(self) -> NDArray[Any]:
+        return np.array(STATUSES, dtype=object).take(self._rows[:, 0].astype(np.intp))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[GrowthFit]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> GrowthFit:
+        i, (*tables, bounds) = range(len(self))[operator.index(index)], self._batch
+        span = slice(None) if bounds is None else slice(int(bounds[i]), int(bounds[i + 1]))
+        t, y, weights = (
+            None if table is None else np.array(table[i if len(table) > 1 else 0, span], np.float64)
+            for table in tables
+        )
+        assert t is not None
+        assert y is not None
+        try:
+            return GrowthFit._of(t, y, weights, self._settings, self._dated)
+        except ValueError as error:
+            fit = GrowthFit._of(t[:0], y[:0], None, self._settings, self._dated)
+            fit._rows, fit._refusal, fit.t, fit.y = self._rows[i], str(error), t, y
+            return fit
+
+    def _profile(self, parameter: int, level: float) -> Floats:
+        with Job(None, self._n_jobs) as run:
+            return _core.growth_intervals(
+                self._batch, self._settings.choices, parameter, level, run
+            )
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """One column for each result, with one entry a curve."""
+        derived = ["lag", "doubling_time", "rss", "aicc", "n_points", "n_missing"]
+        return {
+            "group": self.groups,
+            "status": self.status,
+            **{name: getattr(self, name) for name in self._names},
+            **{f"{name}_stderr": values for name, values in self.stderr.items()},
+            **{name: getattr(self, name) for name in derived},
+        }
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """`to_dict` as a data frame of ``library``, "pandas" or "polars"."""
+        columns = self.to_dict().items()
+        return import_module(library).DataFrame(
+            {k: v.tolist() if v.dtype == object else v for k, v in columns}
+        )
+
+    def summary(self) -> str:
+        """How many curves have each status, and the first twenty fits."""
+        counts = np.bincount(self._rows[:, 0].astype(np.intp), minlength=len(STATUSES))
+        tally = ", ".join(f"{n} {status}" for n, status in zip(counts, STATUSES, strict=True) if n)
+        head = GrowthFits(
+            self._rows[:20], self._batch, self._settings, self._dated, self.groups[:20], 1
+        )
+        names = ["group", "status", *self._names, "n_points"]
+        rows = zip(*(head.to_dict()[name] for name in names), strict=True)
+        return f"{len(self)} {self._settings.model} curves: {tally}\n{_text.table(names, rows)}"
+
+    def __repr__(self) -> str:
+        return f"GrowthFits({len(self)} curves)"
+
+    def plot(self, curves: Data | None = None, *, columns: int = 4) -> "Figure":
+        """Draw small multiples of the curves at these positions; by default the first 24."""
+        from ._plots import draw_multiples
+
+        chosen = range(min(len(self), 24)) if curves is None else list(curves)
+        return draw_multiples(self, chosen, as_count(columns, "columns"))
+
+
+def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[Batch, NDArray[Any]]:
+    labels = np.asarray(groups)
+    for name, column in ("t", t), ("groups", labels), ("sample_weight", weights):
+        if column is not None and column.shape != y.shape:
+            raise ValueError(
+                f"{name} must hold one value for each of {len(y)} readings, got {column.shape}"
+            )
+    names, codes = distinct(labels)
+    if (missing := first_missing(names)) is not None:
+        raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")
+    order = np.argsort(codes, kind="stable")
+    bounds = np.append(0, np.cumsum(np.bincount(codes))).astype(np.uintp)
+    return (
+        t[None, order],
+        y[None, order],
+        None if weights is None else weights[None, order],
+        bounds,
+    ), names
+
+
+def _is_ragged(rows: Data) -> bool:
+    return isinstance(rows, list | tuple) and len({np.size(row) for row in rows}) > 1
+
+
+def fit_growth_batch(
+    t: Data,
+    Y: Data,
+    *,
+    groups: Data | None = None,
+    model: str = "logistic",
+    method: str = "mle",
+    noise: str = "additive",
+    capacity: float | None = None,
+    baseline: float | str = 0.0,
+    sample_weight: Data | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> GrowthFits:
+    """`fit_growth` for many curves, on all cores. One bad curve stops nothing: it gets the status
+    "bad_input", and ``fits[i].message`` says why.
+
+    Parameters
+    ----------
+    t : times, of shape (m,) if the curves share them, or of the shape of ``Y``
+    Y : table of shape (curves, m)
+        One curve a row, with NaN in the gaps. Lists of unequal lengths will also do.
+    groups : array, optional
+        For a long table: then ``t``, ``Y`` and this are columns with one reading a row.
+    sample_weight : array shaped like ``t`` or like ``Y``, optional
+
+    Examples
+    --------
+    >>> t = np.arange(10)
+    >>> fit_growth_batch(t, [7 / (1 + np.exp(5 - t)), np.zeros(10)]).status
+    array(['ok', 'no_growth'], dtype=object)
+    """
+    settings, names = Settings.of(model, method, noise, capacity, baseline), None
+    if groups is None and _is_ragged(Y):
+        sizes = [len(row) for row in Y]
+        for name, given in ("t", t), ("sample_weight", sample_weight):
+            if given is not None and [np.size(row) for row in given] != sizes:
+                raise ValueError(f"the curves differ in length, so {name} must match each of them")
+        t, Y = np.concatenate(t), np.concatenate(Y)
+        sample_weight = None if sample_weight is None else np.concatenate(sample_weight)
+        bounds = np.append(0, np.cumsum(sizes)).astype(np.uintp)
+    else:
+        bounds = None
+    times, dated = as_times(t)
+    weights = None if sample_weight is None else as_array(sample_weight, "sample_weight")
+    if groups is not None:
+        batch, names = _long(times, as_vector(Y, "Y"), weights, groups)
+    else:
+        values = as_table(Y if bounds is None else Y[None], "Y").values
+        if times.ndim not in (1, 2) or times.shape != values.shape[-times.ndim :]:
+            raise ValueError(
+                f"t has the shape {times.shape}, but Y has {values.shape}, one curve a row"
+            )
+        batch = (
+            np.atleast_2d(times),
+            values,
+            None if weights is None else np.atleast_2d(weights),
+            bounds,
+        )
+    with Job(None, n_jobs, progress, "Growth curves") as run:
+        rows = _core.fit_growth_batch(batch, settings.choices, method == "hotelling", run)
+    if stuck := np.count_nonzero(rows[:, 0] == STATUSES.index("not_converged")):
+        warn(
+            f"{stuck} of {len(rows)} curves did not converge; see their status.", ConvergenceWarning
+        )
+    return GrowthFits(rows, batch, settings, dated, names, n_jobs)

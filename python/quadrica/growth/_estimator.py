@@ -1,0 +1,95 @@
+"""A growth curve as a regressor."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .._estimator import Estimator
+from .._input import Data, Floats, Table, as_array, check_columns
+from ._fit import fit_growth
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _one_column(X: Data) -> tuple[Data, Table]:
+    """The times, and an empty table with their column's name."""
+    times = np.asarray(X)
+    if times.ndim not in (1, 2) or times.shape[1:] not in [(), (1,)]:
+        raise ValueError(f"X must be one column of times, but has the shape {times.shape}")
+    names = tuple(getattr(X, "columns", ()))
+    return times.ravel(), Table(
+        np.empty((0, 1)), names if names and isinstance(names[0], str) else None
+    )
+
+
+class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
+    """`fit_growth` as a regressor, whose ``X`` is one column of times.
+
+    If there is no fit, ``status_`` says why and `predict` gives NaN.
+
+    Attributes
+    ----------
+    result_ : GrowthFit
+    status_ : str
+    capacity_, rate_, midpoint_
+
+    Examples
+    --------
+    >>> t = np.arange(12)
+    >>> GrowthCurve().fit(t[:, None], 50 / (1 + np.exp(6 - t))).predict([[6], [99]]).round(6)
+    array([25., 50.])
+    """
+
+    def __init__(
+        self,
+        model: str = "logistic",
+        *,
+        method: str = "mle",
+        noise: str = "additive",
+        capacity: float | None = None,
+        baseline: float | str = 0.0,
+    ) -> None:
+        self.model = model
+        self.method = method
+        self.noise = noise
+        self.capacity = capacity
+        self.baseline = baseline
+
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
+        """Fit the readings ``y`` at the times ``X``, of shape (m, 1) or (m,)."""
+        (times, table), readings = _one_column(X), as_array(y, "y")
+        readings = readings[:, 0] if readings.shape[1:] == (1,) else readings
+        self.result_ = fit_growth(times, readings, sample_weight=sample_weight, **self.get_params())
+        self._remember_columns(table)
+        return self
+
+    def _result(self, name: str) -> Any:
+        self._require_fit()
+        return getattr(self.result_, name)
+
+    status_ = property(lambda self: self._result("status"))
+    capacity_ = property(lambda self: self._result("capacity"))
+    rate_ = property(lambda self: self._result("rate"))
+    midpoint_ = property(lambda self: self._result("midpoint"))
+
+    def predict(self, X: Data) -> Floats:
+        """The curve at the times ``X``."""
+        predict, (times, table) = self._result("predict"), _one_column(X)
+        check_columns(table, 1, self.__dict__.get("feature_names_in_"), "GrowthCurve")
+        return predict(times)
+
+    def summary(self) -> str:
+        """See `GrowthFit.summary`."""
+        return self._result("summary")()
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """See `GrowthFit.plot`."""
+        return self._result("plot")(ax, **options)
+
+    def __sklearn_tags__(self) -> Any:
+        # As for IsotonicRegression, the input is one variable and not a table.
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
+        return tags

@@ -1,0 +1,219 @@
+"""One growth curve."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .. import _core, _text
+from .._errors import ConvergenceWarning, warn
+from .._input import Data, Floats, as_choice, as_vector, as_weights
+from .._runtime import Job
+from ._results import FIELDS, STATUSES, Results, Settings, t_quantile
+from ._time import as_times, like_times
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MEANINGS = {
+    "unsaturated": "The data do not bound the capacity. The rate is that of exponential change.",
+    "no_growth": "No curve fits significantly better than a constant.",
+    "too_few_points": "There must be more readings than parameters, at as many distinct times.",
+    "not_converged": "The solver ran out of steps.",
+}
+
+
+class GrowthFit(Results):
+    """A fitted growth curve. Look at `status` first: without a fit, every parameter is NaN.
+
+    Attributes
+    ----------
+    status : str
+        "ok", "unsaturated", "no_growth", "too_few_points" or "not_converged"; for a curve in a
+        batch, also "bad_input".
+    message : str
+        The status in words.
+    t, y : arrays
+        The readings as given, with dates as days since 1970.
+    m_crossing, m_mean : float
+        For Hotelling's method, ``m`` from the crossing of K/2 and from the mean over times.
+    """
+
+    t: Floats
+    y: Floats
+    sample_weight: Floats | None
+    m_crossing = m_mean = np.nan
+    _refusal = ""
+
+    @classmethod
+    def _of(
+        cls,
+        t: Floats,
+        y: Floats,
+        weights: Floats | None,
+        settings: Settings,
+        dated: bool,
+        m_times: Floats | None = None,
+    ) -> Self:
+        self = cls()
+        self.t, self.y, self.sample_weight, self._settings, self._dated = (
+            t,
+            y,
+            weights,
+            settings,
+            dated,
+        )
+        if settings.method == "hotelling":
+            self._rows, ms, _ = _core.hotelling((t, y, weights), settings.choices, m_times)
+            self.m_crossing, self.m_mean = ms
+        else:
+            self._rows = _core.fit_growth((t, y, weights), settings.choices, None)[0]
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "readings": [self.t, self.y, self.sample_weight],
+            "settings": self._settings._asdict(),
+            "dated": self._dated,
+            "numbers": dict(zip(FIELDS, self._rows.tolist(), strict=True)),
+            "hotelling": [self.m_crossing, self.m_mean],
+            "refusal": self._refusal,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.t, self.y, self.sample_weight = state["readings"]
+        self._settings, self._dated = Settings(**state["settings"]), state["dated"]
+        self._rows = np.array([state["numbers"][name] for name in FIELDS], dtype=np.float64)
+        (self.m_crossing, self.m_mean), self._refusal = state["hotelling"], state["refusal"]
+
+    @property
+    def status(self) -> str:
+        return STATUSES[int(self._rows[0])]
+
+    @property
+    def message(self) -> str:
+        return self._refusal or _MEANINGS.get(self.status, "")
+
+    def _profile(self, parameter: int, level: float) -> Floats:
+        weights = None if self.sample_weight is None else self.sample_weight[None]
+        batch = self.t[None], self.y[None], weights, None
+        with Job(None, 1) as run:
+            return _core.growth_intervals(batch, self._settings.choices, parameter, level, run)[0]
+
+    def band(self, t: Data, kind: str = "confidence", level: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and upper limits at each of the times ``t``, by the delta method.
+
+        A "confidence" band holds the true curve. A "prediction" band holds a new reading: for
+        counts, the total in a repeat of the whole series.
+        """
+        predicting = as_choice(kind, "kind", ("confidence", "prediction")) == "prediction"
+        if self._settings.method == "hotelling":
+            raise ValueError("Hotelling's method gives no bands; use method='mle'")
+        times, centre = like_times(t, self._dated), self.predict(t)
+        if self.status not in ("ok", "unsaturated"):
+            return centre, centre
+        readings, noise = (self.t, self.y, self.sample_weight), self._settings.noise
+        spread = _core.fit_growth(readings, self._settings.choices, times.ravel())[1].reshape(
+            times.shape
+        )
+        reach = t_quantile(level, self._get("freedom"))
+        scatter = self.sigma * predicting * (np.sqrt(np.abs(centre)) if noise == "counts" else 1)
+        if noise == "multiplicative":
+            with np.errstate(all="ignore"):
+                factor = np.exp(reach * np.hypot(spread / centre, scatter))
+                return centre / factor, centre * factor
+        half = reach * np.hypot(spread, scatter)
+        return centre - half, centre + half
+
+    def summary(self) -> str:
+        """The status, and each parameter with its standard error and 95% interval."""
+        model, method, noise, *_ = self._settings
+        how = "Hotelling's regression" if method == "hotelling" else f"{noise} noise"
+        lines = [
+            f"{model.capitalize()} growth, {how}: {self.status}. {self.message}".strip(),
+            f"{self.n_points} readings used, {self.n_missing} missing",
+        ]
+        if self.status in ("ok", "unsaturated"):
+            ends = self.confint()
+            rows = ([n, getattr(self, n), self.stderr[n], *ends[n]] for n in self._names)
+            lines.append(_text.table(["", "estimate", "stderr", "95% from", "to"], rows))
+            derived = ["lag", "doubling_time", "rss", "aicc", "m_crossing", "m_mean"]
+            pairs = [(name, float(getattr(self, name))) for name in derived]
+            lines.append(_text.facts("", [pair for pair in pairs if not np.isnan(pair[1])])[1:])
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return (
+            f"GrowthFit(status={self.status!r}, capacity={self.capacity:.6g}, rate={self.rate:.6g})"
+        )
+
+    def plot(
+        self, ax: "Axes | None" = None, *, until: Data | None = None, level: float = 0.95
+    ) -> "Axes":
+        """Draw the readings, the curve and its bands, with a forecast up to the time ``until``.
+
+        By default the forecast runs on by a quarter of the data's span.
+        """
+        from ._plots import draw_fit
+
+        return draw_fit(self, ax, until, level)
+
+    def plot_hotelling(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw relative growth against level. For a logistic it is a line from a down to K."""
+        from ._plots import draw_hotelling
+
+        return draw_hotelling(self, ax)
+
+
+def fit_growth(
+    t: Data,
+    y: Data,
+    *,
+    model: str = "logistic",
+    method: str = "mle",
+    noise: str = "additive",
+    capacity: float | None = None,
+    baseline: float | str = 0.0,
+    sample_weight: Data | None = None,
+    m_times: Data | None = None,
+) -> GrowthFit:
+    """Fit ``y = baseline + K / (1 + m e^(-at))``, or a relative of it, with no starting values.
+
+    Parameters
+    ----------
+    t : numbers, dates or datetimes, of shape (m,)
+        In any order, and repeats are allowed.
+    y : array of shape (m,)
+        Rising or falling. Missing values are skipped and counted.
+    model : {"logistic", "gompertz", "richards"}
+    method : {"mle", "hotelling"}
+        Maximum likelihood, or Hotelling's regression of relative growth on ``y``, which is biased.
+    noise : {"additive", "multiplicative", "counts"}
+        A constant variance in ``y``; in its logarithm; or cumulative counts, which are fitted by
+        their increments and may be overdispersed.
+    capacity : float, optional
+        K, if it is known.
+    baseline : float or "fit"
+    sample_weight : array of shape (m,), optional
+        A weight of 3 equals three copies of the reading.
+    m_times : times, optional
+        For Hotelling's method, those over which ``m_mean`` is taken; by default all with ``y < K``.
+
+    Examples
+    --------
+    >>> years = np.arange(2000, 2021)
+    >>> fit_growth(years, 100 / (1 + np.exp(-0.5 * (years - 2010))))
+    GrowthFit(status='ok', capacity=100, rate=0.5)
+    >>> fit_growth(years, np.exp(0.3 * (years - 2000)))
+    GrowthFit(status='unsaturated', capacity=inf, rate=0.3)
+    """
+    settings, (times, dated) = Settings.of(model, method, noise, capacity, baseline), as_times(t)
+    if times.ndim != 1:
+        raise ValueError(f"t must be 1-D, but has the shape {times.shape}")
+    weights = as_weights(sample_weight)
+    chosen = None if m_times is None else like_times(m_times, dated).ravel()
+    # Copies, because intervals and bands read them again later.
+    readings = times.copy(), as_vector(y, "y").copy(), None if weights is None else weights.copy()
+    fit = GrowthFit._of(*readings, settings, dated, chosen)
+    if fit.status == "not_converged":
+        warn("The growth curve did not converge, so its parameters are NaN.", ConvergenceWarning)
+    return fit

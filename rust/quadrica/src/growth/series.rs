@@ -1,0 +1,207 @@
+//! One curve's readings: checked, sorted, and scaled to times from 0 to 1 and values near 1.
+
+use super::curve::{BASELINE, Curve, HEIGHT, Parameter};
+use super::{Noise, Settings};
+use crate::error::{ensure_range, ensure_size};
+use crate::factor::power_of_two;
+use crate::simd::{extremes, sum};
+use crate::{Error, Result};
+
+/// Its buffers are reused from one curve to the next.
+#[derive(Default)]
+pub(super) struct Series {
+    /// The readings kept. The vectors are padded, to whole vectors, with readings of weight 0.
+    pub len: usize,
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    pub weights: Vec<f64>,
+    /// What the curve is compared with: `y`, its logarithm or its increments.
+    pub target: Vec<f64>,
+    pub noise: Noise,
+    pub total: f64,
+    pub missing: usize,
+    pub distinct_times: usize,
+    /// A reading is `(origin + span · x, level + unit · y)`.
+    pub origin: f64,
+    pub span: f64,
+    pub level: f64,
+    pub unit: f64,
+}
+
+fn refusal(name: &str, value: f64, at: usize, rule: &str) -> Error {
+    Error::Invalid(format!("{name} holds {value} at position {at}; {rule}"))
+}
+
+impl Settings {
+    pub(super) fn check(&self) -> Result<()> {
+        let (capacity, baseline) = (self.capacity.unwrap_or(1.0), self.baseline.unwrap_or(0.0));
+        let positive = self.noise == Noise::Additive || capacity > 0.0;
+        ensure_range(
+            "capacity",
+            capacity,
+            capacity.is_normal() && positive,
+            "finite and positive",
+        )?;
+        ensure_range("baseline", baseline, baseline.is_finite(), "finite")
+    }
+}
+
+impl Series {
+    /// Readings whose `y` is NaN are skipped and counted. With `positive`, `y` must be above it.
+    pub fn load(
+        &mut self,
+        t: &[f64],
+        y: &[f64],
+        weights: Option<&[f64]>,
+        positive: Option<f64>,
+    ) -> Result<()> {
+        ensure_size("values of y, one for each t", t.len(), y.len())?;
+        ensure_size(
+            "values in sample_weight, one for each t",
+            t.len(),
+            weights.map_or(t.len(), <[f64]>::len),
+        )?;
+        let usual = |x: &f64| x.abs() <= 1e300;
+        let floor = positive.unwrap_or(f64::NEG_INFINITY);
+        let clean =
+            t.iter().zip(y).fold(true, |all, (t, y)| all & usual(t) & usual(y) & (*y > floor));
+        [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(Vec::clear);
+        self.missing = 0;
+        if clean && weights.is_none() && t.is_sorted() {
+            self.x.extend(t);
+            self.y.extend(y);
+            self.weights.resize(t.len(), 1.0);
+        } else {
+            let mut kept = Vec::with_capacity(t.len());
+            for (at, (&t, &y)) in t.iter().zip(y).enumerate() {
+                let weight = weights.map_or(1.0, |weights| weights[at]);
+                if y.is_nan() {
+                    self.missing += usize::from(!t.is_nan());
+                } else if let Some((name, value)) =
+                    [("t", t), ("y", y)].into_iter().find(|pair| !usual(&pair.1))
+                {
+                    return Err(refusal(
+                        name,
+                        value,
+                        at,
+                        "values must be finite and within ±1e300",
+                    ));
+                } else if !(0.0..=1e100).contains(&weight) {
+                    return Err(Error::Weight { row: at, value: weight });
+                } else if weight > 0.0 && y <= floor {
+                    return Err(refusal(
+                        "y",
+                        y,
+                        at,
+                        &format!("this method needs values above {floor}"),
+                    ));
+                } else if weight > 0.0 {
+                    kept.push((t, y, weight));
+                }
+            }
+            kept.sort_by(|a, b| a.0.total_cmp(&b.0));
+            for (t, y, weight) in kept {
+                self.x.push(t);
+                self.y.push(y);
+                self.weights.push(weight);
+            }
+        }
+        self.origin = self.x.first().copied().unwrap_or(f64::NAN);
+        self.count();
+        Ok(())
+    }
+
+    fn count(&mut self) {
+        (self.len, self.total) = (self.x.len(), sum(&self.weights));
+        self.distinct_times =
+            self.len - self.x.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    }
+
+    /// Replaces the readings at each time by their weighted mean, with their summed weight.
+    pub fn merge_repeats(&mut self) {
+        let mut kept = 0;
+        for i in 1..self.len {
+            if self.x[i] == self.x[kept] {
+                self.weights[kept] += self.weights[i];
+                self.y[kept] += (self.y[i] - self.y[kept]) * (self.weights[i] / self.weights[kept]);
+            } else {
+                kept += 1;
+                (self.x[kept], self.y[kept], self.weights[kept]) =
+                    (self.x[i], self.y[i], self.weights[i]);
+            }
+        }
+        [&mut self.x, &mut self.y, &mut self.weights]
+            .into_iter()
+            .for_each(|values| values.truncate(kept + 1));
+        self.count();
+    }
+
+    /// Checks that the readings are a running total that starts at or above `baseline`.
+    pub fn ensure_cumulative(&mut self, baseline: f64) -> Result<()> {
+        let mut last = (f64::NAN, baseline);
+        for (&t, &y) in self.x.iter().zip(&self.y) {
+            if y < last.1 {
+                return Err(Error::Invalid(format!(
+                    "cumulative counts cannot fall, but y goes from {} to {y} at t = {t}",
+                    last.1
+                )));
+            } else if t == last.0 && y != last.1 {
+                return Err(Error::Invalid(format!(
+                    "cumulative counts need one y at each time, but there are two at t = {t}"
+                )));
+            }
+            last = (t, y);
+        }
+        self.merge_repeats();
+        Ok(())
+    }
+
+    /// Scales and pads readings that are at two times or more.
+    pub fn prepare(&mut self, settings: &Settings) {
+        let ((low, high), noise) = (extremes(&self.y), settings.noise);
+        self.level =
+            if noise == Noise::Multiplicative { 0.0 } else { settings.baseline.unwrap_or(low) };
+        // Readings that lie under a known baseline are fitted upside down.
+        let under = noise == Noise::Additive
+            && settings.capacity.map_or(low + high < 2.0 * self.level, |k| k < 0.0);
+        self.unit = power_of_two((high - self.level).max(self.level - low))
+            * if under { -1.0 } else { 1.0 };
+        (self.noise, self.span) = (noise, self.x[self.len - 1] - self.origin);
+        let (origin, span, level, inverse) =
+            (self.origin, self.span, self.level, self.unit.recip());
+        self.x.iter_mut().for_each(|t| *t = (*t - origin) / span);
+        self.y.iter_mut().for_each(|y| *y = (*y - level) * inverse);
+
+        let padded = self.len.next_multiple_of(8);
+        self.x.resize(padded, 1.0);
+        self.y.resize(padded, self.y[self.len - 1]);
+        self.weights.resize(padded, 0.0);
+        self.target.clear();
+        match noise {
+            Noise::Additive => self.target.extend(&self.y),
+            Noise::Multiplicative => self.target.extend(self.y.iter().map(|y| y.ln())),
+            Noise::Counts => self
+                .target
+                .extend((0..padded).map(|i| self.y[i] - if i > 0 { self.y[i - 1] } else { 0.0 })),
+        }
+    }
+
+    /// The offset and the factor that take a scaled parameter to the user's units.
+    pub fn scaling(&self, parameter: Parameter) -> (f64, f64) {
+        match parameter {
+            Parameter::Capacity => (0.0, self.unit),
+            Parameter::Rate => (0.0, self.span.recip()),
+            Parameter::Midpoint => (self.origin, self.span),
+            Parameter::Baseline => (self.level, self.unit),
+            Parameter::Shape => (0.0, 1.0),
+        }
+    }
+
+    pub fn unscaled(&self, mut curve: Curve) -> Curve {
+        (curve.anchor, curve.pace) =
+            (self.origin + self.span * curve.anchor, curve.pace / self.span);
+        (curve[HEIGHT], curve[BASELINE]) =
+            (curve[HEIGHT] * self.unit, self.level + self.unit * curve[BASELINE]);
+        curve
+    }
+}
