@@ -48,6 +48,10 @@ def _plate(curves: int, noise: float, latest: float) -> tuple[Array, Array, Arra
     return t, Y + noise * Y[:, -1:] * rng.standard_normal(Y.shape), truths
 
 
+def _one_by_one(t: Array, Y: Array) -> list[quadrica.GrowthFit]:
+    return [quadrica.fit_growth(t, y) for y in Y]
+
+
 def rows() -> Iterator[Row]:
     cases = (
         ("3% noise", 0.03, 16, 100),
@@ -72,7 +76,7 @@ def rows() -> Iterator[Row]:
                 None,
             )
             calls["single call"] = (
-                lambda: [quadrica.fit_growth(t, y) for y, _ in sample],
+                partial(_one_by_one, t, Y[: len(sample)]),
                 len(sample),
                 5,
             )

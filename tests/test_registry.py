@@ -13,6 +13,11 @@ BUILT_IN = [name for name, method in q.methods().items() if method.origin == "qu
 # The checks give every estimator a table, and a growth curve is a function of time alone.
 ON_TABLES = [name for name in BUILT_IN if q.methods()[name].task != "curve"]
 
+FLAGS_NOTHING = dict.fromkeys(
+    ["check_outliers_train", "check_outliers_fit_predict"],
+    "they require a flag on data in which no row is significantly far out",
+)
+
 PLUGIN = """
     from quadrica import Method, hookimpl
 
@@ -66,7 +71,9 @@ def test_every_public_name_exists():
 @pytest.mark.filterwarnings(
     "ignore::quadrica.ConvergenceWarning", "ignore::quadrica.MaskingWarning"
 )
-@parametrize_with_checks([q.create(name) for name in ON_TABLES])
+@parametrize_with_checks([q.create(name) for name in ON_TABLES],
+    expected_failed_checks=lambda model: FLAGS_NOTHING if isinstance(model, q.OutlierDetector) else {},
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

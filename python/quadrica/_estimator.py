@@ -4,7 +4,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from ._input import Data, Table, as_table, check_columns
+from ._input import Data, Table, as_count, as_table, check_columns
+
+
+def seed_from(random_state: object) -> int:
+    """A kernel's seed. None is a fixed seed too, so that two runs agree."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return as_count(random_state or 0, "random_state", least=0)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -68,9 +68,9 @@ def outline(center: Floats, radii: Floats) -> Floats:
     return center + np.column_stack([np.cos(angles), np.sin(angles)]) @ root
 
 
-def shadow(ellipsoid: "Ellipsoid", pair: Sequence[int]) -> Floats:
+def shadow(ellipsoid: "Ellipsoid", pair: Sequence[int], stretch: float = 1.0) -> Floats:
     """The edge of the ellipsoid's projection on two columns."""
-    return outline(ellipsoid.center[pair], (ellipsoid.axes * ellipsoid.semi_axes)[pair])
+    return outline(ellipsoid.center[pair], stretch * (ellipsoid.axes * ellipsoid.semi_axes)[pair])
 
 
 def colours(count: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Gaussian estimates and Mahalanobis distances."""
+"""Gaussian and robust estimates, Mahalanobis distances, and outliers."""
 
 from ._distance import DistanceSplit, mahalanobis, split_mahalanobis, squared_mahalanobis
 

@@ -7,12 +7,13 @@ import numpy as np
 from .. import _core, _text
 from .._classifier import Functions, LinearClassifier
 from .._errors import ConvergenceWarning, MaskingWarning, warn
+from .._estimator import seed_from
 from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, as_weights
 from .._labels import Labels, as_labels
 from .._moments import Keep, Moments
 from .._runtime import Job
 from ._base import MomentClassifier
-from ._start import seed_of, starting_functions
+from ._start import starting_functions
 
 #: The default ``tol`` and ``max_iter`` of each descent.
 _STOPS = {"batch": (1e-16, 100_000), "online": (1e-5, 1000)}
@@ -136,7 +137,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         )
         online = None
         if self.solver == "online":
-            online = table.values, labels.codes, weights, seed_of(self.shuffle, self.random_state)
+            online = table.values, labels.codes, weights, seed_from(self.random_state) if self.shuffle else None
         with Job(table, self.n_jobs) as run:
             schedule = alpha, rate, tol, 1 if one_pass else most
             model, losses, converged = _core.descend(moments._summary, online, start, schedule, run)

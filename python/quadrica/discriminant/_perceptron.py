@@ -7,12 +7,13 @@ import numpy as np
 from .. import _core
 from .._classifier import Functions, LinearClassifier
 from .._errors import ConvergenceWarning, warn
+from .._estimator import seed_from
 from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table
 from .._labels import Labels, as_known_labels, as_labels
 from .._moments import Moments
 from .._runtime import Job
 from ._separability import separable
-from ._start import seed_of, starting_functions
+from ._start import starting_functions
 
 _VERDICTS = {
     True: "The data are separable: raise max_iter.",
@@ -116,7 +117,7 @@ class Perceptron(LinearClassifier):
                 self.correction, "correction", ("fixed", "absolute", "fractional")
             ),
             "fraction": as_number(self.fraction, "fraction"),
-            "shuffle": seed_of(self.shuffle, self.random_state),
+            "shuffle": seed_from(self.random_state) if self.shuffle else None,
             "epochs": epochs,
             "patience": patience,
             "trace": bool(self.trace),

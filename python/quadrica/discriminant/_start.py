@@ -1,7 +1,6 @@
-"""Where the iterative classifiers start, and the order in which they take rows."""
+"""Where the iterative classifiers start."""
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._classifier import Functions
 from .._input import Data, Table, as_array
@@ -22,9 +21,3 @@ def starting_functions(
                 raise ValueError(f"{name} must be finite and of shape {out.shape}, got {given!r}")
             out[...] = array.reshape(out.shape)
     return np.zeros(n), slopes, values
-
-
-def seed_of(shuffle: bool, random_state: object) -> int | None:
-    if not shuffle:
-        return None
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31))

@@ -17,10 +17,11 @@ def draw_ellipsoid(
     columns: Columns,
     ax: "Axes | None",
     style: dict[str, Any],
+    stretch: float = 1.0,
 ) -> "Axes":
     points = None if X is None else ellipsoid._rows(X).values
     ax, pair = plane(ax, columns, ellipsoid._column_names())
-    (line,) = ax.plot(*shadow(ellipsoid, pair).T, **style)
+    (line,) = ax.plot(*shadow(ellipsoid, pair, stretch).T, **style)
     ax.plot(*ellipsoid.center[pair], marker="+", color=line.get_color())
     if points is not None:
         draw_points(ax, points[:, pair], color="0.55")

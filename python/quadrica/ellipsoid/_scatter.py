@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._estimator import Estimator
 from .._input import Data, Floats
 from .._runtime import Job
@@ -37,6 +39,25 @@ class ScatterEstimator(Estimator):
 
     def _support_weights(self) -> Floats | None:
         return None
+
+    def plot_tolerance(
+        self,
+        X: Data | None = None,
+        level: float = 0.975,
+        *,
+        columns: tuple[int | str, int | str] = (0, 1),
+        ax: "Axes | None" = None,
+        **style: Any,
+    ) -> "Axes":
+        """Draw the ellipse that would hold ``level`` of normal rows with this centre and scatter,
+        on two columns."""
+        from ._plots import draw_ellipsoid
+
+        self._require_fit()
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, got {level}")
+        stretch = np.sqrt(-2 * np.log1p(-level) / max(self.ellipsoid_.rank, 1))
+        return draw_ellipsoid(self.ellipsoid_, X, None, columns, ax, style, stretch)
 
     def plot(
         self,

@@ -8,6 +8,7 @@ mod ellipsoid;
 mod growth;
 #[cfg(target_os = "linux")]
 mod pages;
+mod robust;
 mod run;
 mod summary;
 mod ward;
@@ -26,6 +27,8 @@ mod _core {
     use crate::ellipsoid::{
         Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
+    #[pymodule_export]
+    use crate::robust::{fit_robust, reweight};
     #[pymodule_export]
     use crate::run::available_cores;
     #[pymodule_export]

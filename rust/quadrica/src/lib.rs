@@ -29,6 +29,7 @@ mod metric;
 mod moments;
 mod pivoted;
 mod pool;
+pub mod robust;
 mod rows;
 mod sample;
 mod scatter;

@@ -15,7 +15,7 @@ use crate::{Control, Result};
 
 /// The most weight that each row may take: `scale` times its share, and never more than 1.
 #[derive(Clone, Copy)]
-pub(super) struct Caps<'a> {
+pub(crate) struct Caps<'a> {
     pub shares: Option<&'a [f64]>,
     pub scale: f64,
 }
@@ -44,7 +44,7 @@ impl<'a> Caps<'a> {
 
 /// What limits the sum of the weights.
 #[derive(Clone, Copy)]
-pub(super) enum Budget {
+pub(crate) enum Budget {
     /// It is given: the β form.
     Total(f64),
     /// Each unit costs this much, which fixes the level instead: the penalised form.
@@ -52,7 +52,7 @@ pub(super) enum Budget {
 }
 
 /// Feasible weights and the scores under their scatter.
-pub(super) struct Dual<'a> {
+pub(crate) struct Dual<'a> {
     pub scores: &'a [f64],
     pub weights: &'a [f64],
     pub caps: Caps<'a>,
@@ -61,7 +61,7 @@ pub(super) struct Dual<'a> {
 
 /// A summary of a [`Dual`].
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     /// The score down to which the best response to these scores fills the caps.
     pub level: f64,
     /// What that response would gain, to first order. It bounds the loss in `ln det`.
@@ -78,7 +78,7 @@ pub(super) struct Survey {
 
 /// How many rows of each kind to pick.
 #[derive(Clone, Copy)]
-pub(super) struct Quotas {
+pub(crate) struct Quotas {
     /// Of those strictly between their bounds.
     pub free: usize,
     /// Of those at each bound: the most out of place, and then the nearest to being so.
@@ -200,7 +200,7 @@ fn tally_with<'a, S: Simd>(
 }
 
 /// Raises the weights' sum to `total` where that gains most: at the highest scores with room.
-pub(super) fn fill(
+pub(crate) fn fill(
     weights: &mut [f64],
     scores: &[f64],
     caps: Caps,

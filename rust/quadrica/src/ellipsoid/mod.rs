@@ -20,16 +20,17 @@
 mod ascent;
 mod classifier;
 mod clumps;
-mod dual;
+pub(crate) mod dual;
 mod interior;
 mod pilot;
 mod search;
 mod shape;
 mod solver;
 mod whitened;
-mod working;
+pub(crate) mod working;
 
 pub use classifier::{ClassFit, Classifier, Rule, fit_classifier};
 pub use search::{Fold, Selection, select_betas};
 pub use shape::{Axes, Ellipsoid};
+pub(crate) use solver::Solver;
 pub use solver::{Fit, Options, minimum_volume, path, penalized};

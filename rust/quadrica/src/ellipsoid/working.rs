@@ -21,10 +21,10 @@ use crate::{Control, Result};
 const STEPS: usize = 4;
 
 /// `Σ λ (z, 1)(z, 1)ᵀ` in the lower triangle: weight, mean and scatter in a form linear in λ.
-pub(super) type Lifted = DMatrix<f64>;
+pub(crate) type Lifted = DMatrix<f64>;
 
 /// The factor of the λ-weighted scatter about the λ-weighted mean, unless that is singular.
-pub(super) fn factorise(lifted: &Lifted) -> Option<Factor> {
+pub(crate) fn factorise(lifted: &Lifted) -> Option<Factor> {
     let n = lifted.nrows() - 1;
     let mean: Vec<f64> = (0..n).map(|j| lifted[(n, j)] / lifted[(n, n)]).collect();
     let mut scatter = DMatrix::zeros(n, n);
@@ -38,7 +38,7 @@ pub(super) fn factorise(lifted: &Lifted) -> Option<Factor> {
 }
 
 /// The sum of `λ (z, 1)(z, 1)ᵀ` over `len` rows, where `add` adds a range of them.
-pub(super) fn lifted_sum(
+pub(crate) fn lifted_sum(
     len: usize,
     n: usize,
     control: Control,
@@ -53,14 +53,14 @@ pub(super) fn lifted_sum(
 }
 
 /// Everything that follows from the weights.
-pub(super) struct Point {
+pub(crate) struct Point {
     pub lifted: Lifted,
     pub factor: Factor,
     pub objective: f64,
 }
 
 /// Rows `(z, 1)`, their caps and weights, and the moments of the rows held fixed.
-pub(super) struct Working {
+pub(crate) struct Working {
     pub tiles: Vec<Tile>,
     pub caps: Vec<f64>,
     pub weights: Vec<f64>,
@@ -84,15 +84,25 @@ impl Working {
         tiles: Vec<Tile>,
         control: Control,
     ) -> Result<Self> {
-        let mut part = Self::alone(tiles);
-        for (slot, &i) in picked.iter().enumerate() {
-            (part.caps[slot], part.weights[slot]) = (dual.caps.at(i), dual.weights[i]);
-        }
+        let weights: Vec<f64> = picked.iter().map(|&i| dual.weights[i]).collect();
+        let mut part = Self::beside(tiles, &weights, lifted, control)?;
+        (part.caps, part.weights) = (picked.iter().map(|&i| dual.caps.at(i)).collect(), weights);
         part.budget = match dual.budget {
             Budget::Total(_) => Budget::Total(sum(&part.weights)),
             price => price,
         };
-        part.fixed = lifted - part.lifted(&part.weights, control)?;
+        Ok(part)
+    }
+
+    /// These rows, with the rest held fixed of a set whose moments are `lifted` when they have `weights`.
+    pub fn beside(
+        tiles: Vec<Tile>,
+        weights: &[f64],
+        lifted: &Lifted,
+        control: Control,
+    ) -> Result<Self> {
+        let mut part = Self::alone(tiles);
+        part.fixed = lifted - part.lifted(weights, control)?;
         Ok(part)
     }
 
@@ -147,7 +157,7 @@ impl Working {
         }
     }
 
-    fn gather(&self, picked: &[usize]) -> Vec<Tile> {
+    pub fn gather(&self, picked: &[usize]) -> Vec<Tile> {
         let gather = |picked: &[usize]| {
             let mut tile = Tile::new(picked.len(), self.rank() + 1);
             for (slot, &i) in picked.iter().enumerate() {
@@ -224,13 +234,13 @@ impl Working {
 }
 
 /// How many rows at each bound join the free ones: the misplaced, and as many near them again.
-pub(super) fn quota(survey: &Survey, rank: usize) -> usize {
+pub(crate) fn quota(survey: &Survey, rank: usize) -> usize {
     2 * survey.misplaced + rank + 8 + survey.free / 4
 }
 
 /// How well to solve a part. The smaller it is, the cheaper that is beside a look at the whole. But
 /// while one part after another gains little, they lack rows that matter, and precision is wasted.
-pub(super) fn part_tolerance(
+pub(crate) fn part_tolerance(
     survey: &Survey,
     last_excess: f64,
     tolerance: f64,
@@ -244,7 +254,7 @@ pub(super) fn part_tolerance(
 
 /// Notices when rounding has put an end to progress.
 #[derive(Default)]
-pub(super) struct Patience {
+pub(crate) struct Patience {
     best: Option<(f64, f64)>,
     idle: usize,
 }

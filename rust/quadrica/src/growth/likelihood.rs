@@ -169,8 +169,8 @@ fn pass<S: Simd, const P: usize>(
     };
     for j in 0..P {
         local.score[j] = simd.reduce_sum_f64s(score[j]);
-        for k in 0..=j {
-            local.information[j][k] = simd.reduce_sum_f64s(information[j][k]);
+        for (k, &sum) in information[j][..=j].iter().enumerate() {
+            local.information[j][k] = simd.reduce_sum_f64s(sum);
             local.information[k][j] = local.information[j][k];
         }
     }

@@ -1,0 +1,60 @@
+"""Pictures of outliers."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from .._input import Data, Floats
+from .._plots import Columns, axes_or_new, draw_points, plane
+from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._outliers import OutlierDetector
+
+
+def _draw(ax: "Axes", across: Floats, distances: Floats, flagged: NDArray[np.bool_]) -> None:
+    """Rows off a flat fit are infinitely far, and are drawn along the top."""
+    off = np.isinf(distances)
+    top = 1.1 * distances[~off].max(initial=1)
+    points = np.column_stack([across, np.where(off, top, distances)])
+    draw_points(ax, points[~flagged & ~off], color="0.45")
+    for rows, marker, label in (flagged & ~off, "o", "outliers"), (off, "^", "off the subspace"):
+        if rows.any():
+            draw_points(ax, points[rows], color="C3", marker=marker, label=label)
+    ax.axline((0, 0), slope=1, color="0.7", linewidth=0.8, label="equal")
+    ax.legend()
+
+
+def draw_distances(values: Floats, robust: Ellipsoid, flagged: NDArray[np.bool_], ax: "Axes | None") -> "Axes":
+    if len(values) != len(flagged):
+        raise ValueError(f"X must be the {len(flagged)} training rows, but has {len(values)}")
+    ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid
+    across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
+    _draw(ax, across, up, flagged)
+    for line, shape in (ax.axvline, classical), (ax.axhline, robust):
+        line(np.sqrt(chdtri(max(shape.rank, 1), 0.025)), color="0.6", linestyle=":")
+    ax.set(xlabel="classical distance", ylabel="robust distance")
+    return ax
+
+
+def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
+    ax, order = axes_or_new(ax), np.argsort(detector.distances_)
+    tails = 1 - (np.arange(len(order)) + 0.5) / len(order)
+    expected = np.sqrt(chdtri(max(detector.ellipsoid_.rank, 1), tails))
+    _draw(ax, expected, detector.distances_[order], detector.outliers_[order])
+    ax.set(xlabel="expected distance", ylabel="distance")
+    return ax
+
+
+def draw_flagged(detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes") -> "Axes":
+    values, pair = detector._new_rows(X).values, plane(ax, columns, detector._column_names())[1]
+    flagged = detector.predict(values) < 0
+    if np.array_equal(np.sqrt(detector.mahalanobis(values)), detector.distances_):
+        flagged = detector.outliers_
+    draw_points(ax, values[:, pair][flagged], color="C3", label=f"{flagged.sum()} outliers")
+    ax.legend()
+    return ax

@@ -1,0 +1,142 @@
+"""Rousseeuw's robust estimates."""
+
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _text
+from .._estimator import seed_from
+from .._input import Data, Floats, as_count, as_number, as_table
+from .._runtime import Job
+from ..ellipsoid import Ellipsoid
+from ..ellipsoid._scatter import ScatterEstimator
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def as_mask(positions: NDArray[np.uintp], rows: int) -> NDArray[np.bool_]:
+    mask = np.zeros(rows, dtype=bool)
+    mask[positions] = True
+    return mask
+
+
+class RobustScatter(ScatterEstimator):
+    """A centre and a scatter that up to half the rows cannot distort.
+
+    Parameters
+    ----------
+    coverage : float from 0.5 to 1, optional
+        The share of the rows that the raw estimate rests on. They are never fewer than the default,
+        ``h = (m + n + 1) // 2``, which resists the most outliers.
+    n_starts : int
+    random_state : int or RandomState
+    n_jobs : int, optional
+    progress : bool
+
+    Attributes
+    ----------
+    location_, covariance_, ellipsoid_
+        The reweighted estimate, from every row that is not significantly far out.
+    support_ : mask of shape (m,)
+        Those rows.
+    raw_support_ : mask of shape (m,)
+        The ``h`` rows.
+    raw_ellipsoid_ : Ellipsoid
+        Their own ellipsoid, with no factor applied.
+    raw_location_, raw_covariance_
+        Its centre, and its covariance times ``raw_consistency_``.
+    consistency_, raw_consistency_ : float
+        The factors that make each covariance consistent for normal data.
+    objective_ : float
+    n_starts_, n_agreeing_ : int
+        The starts made, and how many of those followed to the end reached ``raw_support_``.
+    exhaustive_ : bool
+        Whether every subset was tried.
+    exact_fit_ : bool
+        Whether ``h`` rows lie in a subspace. It is then ``ellipsoid_``'s, and has its ``rank``.
+    on_subspace_ : mask of shape (m,)
+    """
+
+    _volume: ClassVar[bool]
+
+    def __init__(
+        self,
+        coverage: float | None = None,
+        *,
+        n_starts: int = 500,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.coverage = coverage
+        self.n_starts = n_starts
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Fit to ``X``, of shape (m, n) with ``m >= n + 2``. ``y`` is ignored."""
+        table = as_table(X)
+        coverage = 0.5 if self.coverage is None else as_number(self.coverage, "coverage")
+        options = coverage, as_count(self.n_starts, "n_starts"), seed_from(self.random_state)
+        with Job(table, self.n_jobs, self.progress, "Robust fit") as run:
+            fit = _core.fit_robust(table.values, self._volume, options, run)
+        (m, n), final = table.values.shape, fit["reweighted"]
+        self.raw_ellipsoid_ = Ellipsoid._of(fit["raw"], table.names)
+        self.ellipsoid_ = Ellipsoid._of(final["ellipsoid"], table.names)
+        self.raw_support_, self.support_ = as_mask(fit["raw_support"], m), as_mask(final["support"], m)
+        self.raw_consistency_, self.consistency_ = fit["consistency"], final["consistency"]
+        self.objective_, self.exhaustive_ = fit["objective"], fit["exhaustive"]
+        self.n_starts_, self.n_agreeing_ = fit["starts"], fit["agreeing"]
+        self.exact_fit_, self.on_subspace_ = self.ellipsoid_.rank < n, np.ones(m, dtype=bool)
+        if self.exact_fit_:
+            self.on_subspace_ = np.isfinite(self.ellipsoid_.squared_distance(table.values, n_jobs=self.n_jobs))
+        self._remember_columns(table)
+        return self
+
+    @property
+    def raw_location_(self) -> Floats:
+        return self.raw_ellipsoid_.center
+
+    @property
+    def raw_covariance_(self) -> Floats:
+        return self.raw_ellipsoid_.covariance * self.raw_consistency_
+
+    def summary(self) -> str:
+        """The estimate, what it rests on, and how sure the search is."""
+        self._require_fit()
+        search = f"{self.n_agreeing_} of {self.n_starts_} starts were seen to agree"
+        facts = [
+            ("rows", f"{len(self.support_)}: {self.raw_support_.sum()} raw, {self.support_.sum()} kept"),
+            *self.ellipsoid_._facts(),
+            ("objective", self.objective_),
+            ("search", f"all {self.n_starts_} subsets" if self.exhaustive_ else search),
+        ]
+        if self.exact_fit_:
+            facts.append(("exact fit", f"{self.on_subspace_.sum()} rows lie in the subspace"))
+        return _text.facts(type(self).__name__, facts)
+
+    def plot_distances(self, X: Data, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw robust against classical distances. Masked outliers lie at the upper left."""
+        from ._plots import draw_distances
+
+        return draw_distances(self._new_rows(X).values, self.ellipsoid_, ~self.support_, ax)
+
+
+class RobustMCD(RobustScatter):
+    __doc__ = f"""The minimum covariance determinant. ``objective_`` is ``ln det`` of the raw rows'
+    1/h covariance. {RobustScatter.__doc__}
+    Examples
+    --------
+    >>> RobustMCD().fit([[1.0], [1.2], [0.9], [1.1], [0.8], [500]]).location_.round(6)
+    array([1.])
+    """
+    _volume = False
+
+
+class RobustMVE(RobustScatter):
+    __doc__ = f"""The minimum-volume ellipsoid around ``h`` rows. ``objective_`` is the sum of the
+    logarithms of its semi-axes. {RobustScatter.__doc__}"""
+    _volume = True

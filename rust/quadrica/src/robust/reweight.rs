@@ -1,0 +1,102 @@
+//! Growing a clean subset until only outliers are left outside it.
+//!
+//! A row outside `s` normal rows has an F-distributed distance from them. But these rows were chosen
+//! to be tight, from `C(m, k)` possible sets, so the `k` outside are readmitted unless they are too
+//! far for *any* such choice. On clean data that nearly always readmits every row, and then distances
+//! have their exact classical distribution, however small the sample and whatever chose the subset.
+
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+use statrs::function::beta::beta_reg;
+use statrs::function::factorial::ln_binomial;
+
+use crate::ellipsoid::Ellipsoid;
+use crate::sample::Sample;
+use crate::{Control, Error, Result, Rows, hull};
+
+/// The chance, on clean data, of stopping at any one size with rows left outside.
+const LEVEL: f64 = 0.004;
+/// A row with a p-value above this is always readmitted.
+const ORDINARY: f64 = 0.025;
+
+/// The estimate from the rows that are not outliers.
+#[derive(Clone, Debug)]
+pub struct Reweighted {
+    /// Those rows, ascending.
+    pub support: Vec<usize>,
+    /// Their mean, and their 1/s covariance times `consistency`.
+    pub ellipsoid: Ellipsoid,
+    /// Makes up for the normal tail that was left out with the outliers.
+    pub consistency: f64,
+    /// How many rows lie in the ellipsoid's subspace: all, unless the fit is exact.
+    pub on_subspace: usize,
+}
+
+pub(super) fn chi_squared(freedom: usize, share: f64) -> f64 {
+    bisect(|x| ChiSquared::new(freedom as f64).map_or(1.0, |chi| chi.cdf(x)) >= share)
+}
+
+/// The factor by which the innermost `share` of normal rows understate the covariance.
+pub(super) fn consistency(rank: usize, share: f64) -> f64 {
+    match ChiSquared::new((rank + 2) as f64) {
+        Ok(wider) if rank > 0 && share < 1.0 - 1e-12 => share / wider.cdf(chi_squared(rank, share)),
+        _ => 1.0,
+    }
+}
+
+/// The least positive number, to nine digits, that is `enough`.
+fn bisect(enough: impl Fn(f64) -> bool) -> f64 {
+    let (mut low, mut high) = (-10.0f64, 200.0f64);
+    while high - low > 1e-9 {
+        let middle = 0.5 * (low + high);
+        *(if enough(middle.exp()) { &mut high } else { &mut low }) = middle;
+    }
+    high.exp()
+}
+
+/// The p-value under which a row stays out, when `inside` of `total` rows are in.
+fn bar(inside: usize, total: usize, rank: usize) -> f64 {
+    let (outside, spare) = ((total - inside) as f64, (inside - rank) as f64);
+    // The rows outside share one estimate, and so count as fewer independent ones. The constant is
+    // set by simulation, from 10 to 200 rows and from 1 to 20 columns.
+    let shared = (1.3 * (rank as f64 + 1.0).sqrt() / spare).min(1.0);
+    let independent = 1.0 / (1.0 / outside + (1.0 - 1.0 / outside) * shared);
+    ((LEVEL.ln() - ln_binomial(total as u64, inside as u64)) / independent).exp().min(ORDINARY)
+}
+
+/// Grows the rows at `start`. If they are flat, only rows in their subspace are admitted.
+pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweighted> {
+    if start.is_empty() || !start.is_sorted_by(|a, b| a < b) || start[start.len() - 1] >= rows.len()
+    {
+        return Err(Error::Invalid("the starting rows must be among the rows, and ascend".into()));
+    }
+    let (mut support, every): (_, Vec<usize>) = (start.to_vec(), (0..rows.columns()).collect());
+    let (mut scores, mut is_in) = (vec![0.0; rows.len()], vec![false; rows.len()]);
+    loop {
+        support.iter().for_each(|&i| is_in[i] = true);
+        let mut metric =
+            hull::whitening(&Sample::of(rows, support.clone(), None), &every, control)?;
+        metric.admit(rows.select(&support), &mut scores[..support.len()], control)?;
+        metric.score(rows, &mut scores, control)?;
+        let (inside, rank) = (support.len(), metric.rank());
+        let on_subspace = if rank < every.len() {
+            scores.iter().filter(|score| score.is_finite()).count()
+        } else {
+            rows.len()
+        };
+        let (mut factor, mut cutoff) = (1.0, f64::MAX);
+        if rank > 0 && inside < on_subspace {
+            let (bar, spare, half) =
+                (bar(inside, on_subspace, rank), (inside - rank) as f64, 0.5 * rank as f64);
+            factor = consistency(rank, (1.0 - bar).max(inside as f64 / on_subspace as f64));
+            // Past 10,000 degrees of freedom the tail no longer changes, and its series is slow.
+            let (spare, scale) = (spare.min(1e4), (inside as f64 + 1.0) * spare.min(1e4) / spare);
+            cutoff = factor
+                * bisect(|score| beta_reg(0.5 * spare, half, scale / (scale + score)) <= bar);
+        }
+        support = (0..rows.len()).filter(|&i| is_in[i] | (scores[i] <= cutoff)).collect();
+        if support.len() == inside {
+            let ellipsoid = Ellipsoid { metric: metric.scaled(factor.recip()) };
+            return Ok(Reweighted { support, ellipsoid, consistency: factor, on_subspace });
+        }
+    }
+}

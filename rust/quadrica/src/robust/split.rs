@@ -1,0 +1,90 @@
+//! Finding a cluster of outliers by the direction that splits it from the rest.
+//!
+//! With many columns, hardly any random subset misses a large cluster. And a tight one can shrink a
+//! subset so much that the true minimum includes it. But among whitened rows, the direction of any
+//! row of the cluster shows it, and two-means along that direction settles on it.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::subset::{coordinates, ridged};
+use crate::ellipsoid::working::Working;
+use crate::factor::Factor;
+use crate::tile::TILE;
+use crate::{Control, Result};
+
+/// Rows in coordinates in which they have mean 0 and scatter I.
+pub(super) struct Splitter {
+    whitening: Factor,
+    z: DMatrix<f64>,
+}
+
+/// A hyperplane, and the share of the variance across it that lies between its two sides.
+pub(super) struct Split {
+    direction: DVector<f64>,
+    threshold: f64,
+    pub clarity: f64,
+}
+
+fn whitened(set: &Working, whitening: &Factor) -> DMatrix<f64> {
+    let tiles = coordinates(set, &(0..set.len()).collect::<Vec<_>>(), whitening);
+    DMatrix::from_fn(set.len(), set.rank(), |i, j| tiles[i / TILE].column(j)[i % TILE])
+}
+
+impl Splitter {
+    pub fn new(set: &Working, control: Control) -> Result<Self> {
+        let whitening = ridged(&set.lifted(&vec![1.0; set.len()], control)?)?.0;
+        Ok(Self { z: whitened(set, &whitening), whitening })
+    }
+
+    /// The split that grows from one row.
+    pub fn around(&self, row: usize) -> Split {
+        let (direction, len) = (self.z.row(row).transpose(), self.z.nrows() as f64);
+        let mut split =
+            Split { threshold: 0.5 * direction.norm_squared(), direction, clarity: 0.0 };
+        for _ in 0..3 {
+            let beyond = (&self.z * &split.direction)
+                .map(|along| f64::from(u8::from(along > split.threshold)));
+            let (count, direction) = (beyond.sum(), self.z.tr_mul(&beyond));
+            if count == 0.0 || count == len {
+                break;
+            }
+            // The two sides' means along the direction are its square over `count`, and minus that
+            // over the rest.
+            let (square, rest) = (direction.norm_squared(), len - count);
+            split = Split {
+                direction,
+                threshold: 0.5 * square * (1.0 / count - 1.0 / rest),
+                clarity: square * len / (count * rest),
+            };
+        }
+        split
+    }
+
+    /// 1 for each row of `set` on the split's more populous side, and 0 for the others.
+    pub fn majority(&self, split: &Split, set: Option<&Working>) -> Vec<f64> {
+        let along = set.map_or_else(
+            || &self.z * &split.direction,
+            |set| whitened(set, &self.whitening) * &split.direction,
+        );
+        let most = 2 * along.iter().filter(|&&x| x > split.threshold).count() > along.len();
+        along.iter().map(|&x| f64::from(u8::from((x > split.threshold) == most))).collect()
+    }
+}
+
+/// The main body of the rows, if those at `among` plainly fall into two groups.
+pub(super) fn main_body(
+    all: &Working,
+    among: &[usize],
+    control: Control,
+) -> Result<Option<Vec<f64>>> {
+    let (mut sample, mut rng) = (among.to_vec(), fastrand::Rng::with_seed(0));
+    let size = sample.len().min(200 + 20 * all.rank());
+    (0..size).for_each(|at| sample.swap(at, rng.usize(at..among.len())));
+    let splitter = Splitter::new(&Working::alone(all.gather(&sample[..size])), control)?;
+    let clearest = (0..size.min(40))
+        .map(|row| splitter.around(row))
+        .max_by(|a, b| a.clarity.total_cmp(&b.clarity));
+    Ok(clearest
+        .filter(|split| split.clarity > 0.8)
+        .map(|split| splitter.majority(&split, Some(all))))
+}
