@@ -121,9 +121,15 @@ pub(super) fn search(
             continue;
         }
         if !volume {
-            advance(room(8_000), &|subset| concentrate(all, h, &subset.factor, 500, inner))?;
+            advance((8_000 / m).clamp(2, 60), &|subset| {
+                concentrate(all, h, &subset.factor, 500, inner)
+            })?;
             advance(1, &|subset| {
-                if m <= 20_000 { exchange(all, subset, h, inner) } else { Ok(subset) }
+                if m <= 20_000 {
+                    exchange(all, shake(all, subset, h, inner)?, h, inner)
+                } else {
+                    Ok(subset)
+                }
             })?;
         } else {
             advance(room(6_000), &|subset| enclosure::concentrate(all, h, subset, 0, 1e-3, inner))?;
