@@ -7,9 +7,11 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -
 .PHONY: demo test lint bench paper
 
 demo: .venv/built
-	$(BIN)/python examples/demo.py
+	$(BIN)/python examples/cancer_csv.py > .venv/cancer.csv
+	$(BIN)/quadrica fit ellipsoid-classifier-cv .venv/cancer.csv --target diagnosis
+	$(BIN)/quadrica compare .venv/cancer.csv --target diagnosis
 
-test: .venv/built .venv/group-test
+test: .venv/plugins .venv/group-test
 	cargo test --locked
 	$(BIN)/python -m pytest
 
@@ -23,7 +25,7 @@ lint: .venv/built .venv/group-test .venv/group-lint
 bench: .venv/built .venv/group-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
-paper: .venv/built
+paper: .venv/plugins
 	$(BIN)/python -m benchmarks.paper
 
 .venv/ready:
@@ -33,6 +35,11 @@ paper: .venv/built
 
 .venv/built: .venv/ready $(SOURCES)
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop
+	touch $@
+
+.venv/plugins: .venv/built $(shell find plugins -name '*.rs' -o -name '*.toml')
+	$(PIP) --no-deps --editable plugins/quadrica-svm
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop -m plugins/quadrica-taguchi/Cargo.toml
 	touch $@
 
 .venv/group-%: .venv/ready pyproject.toml

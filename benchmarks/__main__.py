@@ -8,7 +8,7 @@ from importlib import metadata
 
 from .harness import HEADER
 
-FAMILIES = ["ellipsoid", "ward", "discriminant", "growth", "robust"]
+FAMILIES = ["ellipsoid", "ward", "discriminant", "growth", "robust", "cli"]
 PACKAGES = ["quadrica", "numpy", "scipy", "scikit-learn", "cvxpy", "clarabel", "fastcluster"]
 
 

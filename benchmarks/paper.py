@@ -8,7 +8,8 @@ import time
 
 import numpy as np
 import quadrica
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.utils.parallel import Parallel, delayed
 
 from .datasets import Array, labelled
 
@@ -25,6 +26,25 @@ PUBLISHED = {
     "wine": ("0.00, 0.00, 0.00", "0.56, 0.56, 1.69"),
     "vehicle": ("13.95, 13.83, 14.07", "14.89, 14.89, 15.37"),
 }
+
+
+#: Its nu-SVM, linear and RBF.
+PUBLISHED_SVM = dict(
+    zip(
+        PUBLISHED,
+        [
+            "15.56, 14.44",
+            "38.50, 24.92",
+            "23.96, 22.66",
+            "5.98, 4.40",
+            "7.04, 6.86",
+            "1.33, 1.33",
+            "7.81, 7.81",
+            "28.59, 17.86",
+        ],
+        strict=True,
+    )
+)
 
 
 def folds(rows: int) -> PredefinedSplit:
@@ -59,10 +79,28 @@ def fisher_errors(X: Array, y: Array) -> Array:
     return wrong / len(X)
 
 
+def svm_errors(X: Array, y: Array) -> list[float]:
+    """The best cell of the nu-SVM plugin's grid: 11 values of nu, and 10 widths for the RBF."""
+
+    def error(**options: object) -> float:
+        try:
+            model = quadrica.create("nu-svm", **options)
+            return float(np.mean(cross_val_predict(model, X, y, cv=folds(len(X))) != y))
+        except ValueError:  # This nu is infeasible for these class sizes.
+            return 1.0
+
+    nus, widths = np.linspace(0.1, 0.8, 11), np.logspace(-2, 1, 10) / X.shape[1]
+    grids = [{"kernel": "linear"}], [{"gamma": width} for width in widths]
+    with Parallel(n_jobs=-1) as run:
+        return [
+            min(run(delayed(error)(nu=nu, **cell) for nu in nus for cell in grid)) for grid in grids
+        ]
+
+
 def main() -> None:
     print(__doc__)
-    print("| data | best cell | paper | (rows wrong) | nested | Fisher baseline | paper |")
-    print("|---|---|---|---|---|---|---|")
+    print("| data | best cell | paper | (rows wrong) | nested | Fisher | paper | SVM | paper |")
+    print("|---" * 9 + "|")
     seconds, skipped = 0.0, []
     quadrica.EllipsoidClassifierCV()  # imported here, so that importing is not timed
     for name, (best, baseline) in PUBLISHED.items():
@@ -79,7 +117,11 @@ def main() -> None:
             ", ".join(f"{100 * error:.2f}" for error in group)
             for group in (errors, [nested_error(X, y, rule) for rule in RULES], fisher_errors(X, y))
         )
-        print("|", " | ".join([name, ours, best, counts, nested, fisher, baseline]), "|")
+        svm = "no plugin"
+        if "nu-svm" in quadrica.methods():
+            svm = ", ".join(f"{100 * error:.2f}" for error in svm_errors(X, y))
+        cells = name, ours, best, counts, nested, fisher, baseline, svm, PUBLISHED_SVM[name]
+        print("|", " | ".join(cells), "|", flush=True)
     print(f"\nThe searches behind the best cells took {seconds:.2f} s in all.", *skipped, sep="\n")
 
 

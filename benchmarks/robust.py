@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.covariance import EllipticEnvelope
-
 import quadrica
+from sklearn.covariance import EllipticEnvelope
 
 from .datasets import Array, make
 from .harness import Row, require, timed, versus
@@ -24,7 +23,8 @@ while (spent < 1) {
   start <- Sys.time(); found <- fit(X); took <- as.numeric(Sys.time() - start, units = "secs")
   best <- min(best, took); spent <- spent + took
 }
-raw <- if (arguments[3] == "mcd") c(found$raw.center, found$raw.cov) else c(found@raw.center, found@raw.cov)
+raw <- if (arguments[3] == "mcd") c(found$raw.center, found$raw.cov) else
+  c(found@raw.center, found@raw.cov)
 cat(format(c(best, raw), digits = 17))
 """
 
@@ -37,7 +37,7 @@ def contaminated(kind: str, m: int, n: int) -> Array:
 
 def _in_r(X: Array, method: str) -> tuple[float, float]:
     """R's time, and the objective of the ``h`` rows nearest under its raw estimate."""
-    (m, n), h = X.shape, (sum(X.shape) + 1) // 2
+    n, h = X.shape[1], (sum(X.shape) + 1) // 2
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(data := Path(folder, "x"))
         (script := Path(folder, "fit.R")).write_text(_SCRIPT)
@@ -59,7 +59,10 @@ def rows() -> Iterator[Row]:
         jobs = []
     for method, peer, targets in jobs:
         for (m, n), target in zip(sizes, targets, strict=True):
-            for name, X in ("clean", make("normal", m, n)), ("10% outliers", contaminated("skewed", m, n)):
+            for name, X in (
+                ("clean", make("normal", m, n)),
+                ("10% outliers", contaminated("skewed", m, n)),
+            ):
                 job = f"{method.upper()} {m:,} x {n}, {name}"
                 seconds, model = timed(partial(quadrica.create(method).fit, X))
                 theirs, objective = _in_r(X, method)

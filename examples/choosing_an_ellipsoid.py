@@ -3,12 +3,16 @@
 import sys
 
 import numpy as np
+import quadrica
 from matplotlib import pyplot
 
-import quadrica
-
 rng = np.random.default_rng(2)
-X = np.vstack([rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 170), rng.normal([3.5, -2], 0.4, (30, 2))])
+X = np.vstack(
+    [
+        rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 170),
+        rng.normal([3.5, -2], 0.4, (30, 2)),
+    ]
+)
 figure, ax = pyplot.subplots(figsize=(7, 4), layout="constrained")
 quadrica.GaussianCovariance().fit(X).plot_tolerance(X, ax=ax, label="Gaussian, 97.5%")
 quadrica.ConditionalMVE(1.0).fit(X).plot(ax=ax, label="conditional, beta = 1")

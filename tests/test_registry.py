@@ -71,8 +71,11 @@ def test_every_public_name_exists():
 @pytest.mark.filterwarnings(
     "ignore::quadrica.ConvergenceWarning", "ignore::quadrica.MaskingWarning"
 )
-@parametrize_with_checks([q.create(name) for name in ON_TABLES],
-    expected_failed_checks=lambda model: FLAGS_NOTHING if isinstance(model, q.OutlierDetector) else {},
+@parametrize_with_checks(
+    [q.create(name) for name in ON_TABLES],
+    expected_failed_checks=lambda model: (
+        FLAGS_NOTHING if isinstance(model, q.OutlierDetector) else {}
+    ),
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

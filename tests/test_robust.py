@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.covariance import MinCovDet
 
-import quadrica as q
 from benchmarks.datasets import make, make_classes
 
 both = pytest.mark.parametrize("kind", [q.RobustMCD, q.RobustMVE])
@@ -23,7 +23,9 @@ def log_axes(rows):
     return np.log(q.minimum_volume_ellipsoid(rows).ellipsoid.semi_axes).sum()
 
 
-@pytest.mark.parametrize(("name", "h", "mcd", "mve"), [("hbk", 39, -1.125785, 1.621), ("stars", 25, -8.112859, -2.787)])
+@pytest.mark.parametrize(
+    ("name", "h", "mcd", "mve"), [("hbk", 39, -1.125785, 1.621), ("stars", 25, -8.112859, -2.787)]
+)
 def test_reference_objectives(reference_file, name, h, mcd, mve):
     X = np.loadtxt(reference_file(f"{name}.csv"), delimiter=",", skiprows=1)
     for kind, objective, bound in (q.RobustMCD, log_det, mcd + 1e-6), (q.RobustMVE, log_axes, mve):
@@ -90,11 +92,19 @@ def test_both_estimates_are_consistent(kind):
     assert_allclose(kind().fit(X).covariance_, np.eye(3), atol=0.04)
 
 
-@pytest.mark.parametrize(("m", "n", "runs"), [(30, 5, 1500), (60, 2, 1200), (200, 10, 300), (10_000, 20, 12)])
+@pytest.mark.parametrize(
+    ("m", "n", "runs"), [(30, 5, 1500), (60, 2, 1200), (200, 10, 300), (10_000, 20, 12)]
+)
 def test_p_values_hold_on_clean_data(m, n, runs):
-    fits = [q.OutlierDetector(q.RobustMCD(n_starts=100)).fit(make("normal", m, n, seed)) for seed in range(runs)]
+    fits = [
+        q.OutlierDetector(q.RobustMCD(n_starts=100)).fit(make("normal", m, n, seed))
+        for seed in range(runs)
+    ]
     assert 0.02 <= np.mean([fit.pvalues_ < 0.025 for fit in fits]) <= 0.03
-    new = [fit.pvalues(make("normal", 20_000 // runs + 50, n, runs + at)) for at, fit in enumerate(fits)]
+    new = [
+        fit.pvalues(make("normal", 20_000 // runs + 50, n, runs + at))
+        for at, fit in enumerate(fits)
+    ]
     assert 0.02 <= np.mean(np.array(new) < 0.025) <= 0.03
     assert sum(fit.outliers_.any() for fit in fits) <= max(0.07 * runs, 3)
 
@@ -133,8 +143,14 @@ def test_the_driving_column_is_named_and_plots_draw(ax):
     assert table.rows == [5]
     assert table[5, "b"] < -7
     assert abs(table[5, "a"]) < 4
-    assert_array_equal(detector.plot(X, ax=ax).collections[-1].get_offsets(), X.loc[[5], ["a", "b"]])
-    for drawn in detector.plot_qq(), detector.plot_distances(X), detector.estimator_.plot_distances(X):
+    assert_array_equal(
+        detector.plot(X, ax=ax).collections[-1].get_offsets(), X.loc[[5], ["a", "b"]]
+    )
+    for drawn in (
+        detector.plot_qq(),
+        detector.plot_distances(X),
+        detector.estimator_.plot_distances(X),
+    ):
         assert drawn.collections[1].get_offsets()[0, 1] == pytest.approx(detector.distances_[5])
 
 

@@ -7,13 +7,23 @@ from ._core import VERSION as __version__
 from ._errors import ConvergenceWarning, MaskingWarning, PluginWarning, TieWarning, TooLargeError
 from .cluster import Dendrogram, ward, ward_from_distances
 from .covariance import mahalanobis, split_mahalanobis, squared_mahalanobis
-from .ellipsoid import Ellipsoid, EllipsoidFit, ellipsoid_path, minimum_volume_ellipsoid, penalized_ellipsoid
+from .ellipsoid import (
+    Ellipsoid,
+    EllipsoidFit,
+    ellipsoid_path,
+    minimum_volume_ellipsoid,
+    penalized_ellipsoid,
+)
 from .growth import GrowthFit, GrowthFits, fit_growth, fit_growth_batch
 
 if TYPE_CHECKING:
+    from ._checks import check_method
     from ._registry import Method, create, hookimpl, methods, plugin_problems
+    from ._saving import load, save
     from .cluster._estimator import WardClustering
     from .covariance._gaussian import GaussianCovariance
+    from .covariance._outliers import OutlierDetector
+    from .covariance._robust import RobustMCD, RobustMVE
     from .discriminant._fisher import FisherDiscriminant
     from .discriminant._gaussian import LinearDiscriminant, QuadraticDiscriminant
     from .discriminant._least_squares import LeastSquaresClassifier
@@ -22,13 +32,72 @@ if TYPE_CHECKING:
     from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
     from .ellipsoid._conditional import ConditionalMVE
     from .growth._estimator import GrowthCurve
-    from .covariance._robust import RobustMCD, RobustMVE
-    from .covariance._outliers import OutlierDetector
 
 # Loaded on first use, because scikit-learn alone takes a second to import.
-_LAZY = {'._registry': ['Method', 'create', 'hookimpl', 'methods', 'plugin_problems'], '.cluster._estimator': ['WardClustering'], '.covariance._gaussian': ['GaussianCovariance'], '.covariance._outliers': ['OutlierDetector'], '.covariance._robust': ['RobustMCD', 'RobustMVE'], '.discriminant._fisher': ['FisherDiscriminant'], '.discriminant._gaussian': ['LinearDiscriminant', 'QuadraticDiscriminant'], '.discriminant._least_squares': ['LeastSquaresClassifier'], '.discriminant._perceptron': ['Perceptron'], '.discriminant._prototype': ['NearestPrototype'], '.ellipsoid._classifier': ['EllipsoidClassifier', 'EllipsoidClassifierCV'], '.ellipsoid._conditional': ['ConditionalMVE'], '.growth._estimator': ['GrowthCurve']}
+_LAZY = {
+    "._checks": ["check_method"],
+    "._registry": ["Method", "create", "hookimpl", "methods", "plugin_problems"],
+    "._saving": ["load", "save"],
+    ".cluster._estimator": ["WardClustering"],
+    ".covariance._gaussian": ["GaussianCovariance"],
+    ".covariance._outliers": ["OutlierDetector"],
+    ".covariance._robust": ["RobustMCD", "RobustMVE"],
+    ".discriminant._fisher": ["FisherDiscriminant"],
+    ".discriminant._gaussian": ["LinearDiscriminant", "QuadraticDiscriminant"],
+    ".discriminant._least_squares": ["LeastSquaresClassifier"],
+    ".discriminant._perceptron": ["Perceptron"],
+    ".discriminant._prototype": ["NearestPrototype"],
+    ".ellipsoid._classifier": ["EllipsoidClassifier", "EllipsoidClassifierCV"],
+    ".ellipsoid._conditional": ["ConditionalMVE"],
+    ".growth._estimator": ["GrowthCurve"],
+}
 
-__all__ = ['ConditionalMVE', 'ConvergenceWarning', 'Dendrogram', 'Ellipsoid', 'EllipsoidClassifier', 'EllipsoidClassifierCV', 'EllipsoidFit', 'FisherDiscriminant', 'GaussianCovariance', 'GrowthCurve', 'GrowthFit', 'GrowthFits', 'LeastSquaresClassifier', 'LinearDiscriminant', 'MaskingWarning', 'Method', 'NearestPrototype', 'OutlierDetector', 'Perceptron', 'PluginWarning', 'QuadraticDiscriminant', 'RobustMCD', 'RobustMVE', 'TieWarning', 'TooLargeError', 'WardClustering', '__version__', 'create', 'ellipsoid_path', 'fit_growth', 'fit_growth_batch', 'hookimpl', 'mahalanobis', 'methods', 'minimum_volume_ellipsoid', 'penalized_ellipsoid', 'plugin_problems', 'split_mahalanobis', 'squared_mahalanobis', 'ward', 'ward_from_distances']
+__all__ = [
+    "ConditionalMVE",
+    "ConvergenceWarning",
+    "Dendrogram",
+    "Ellipsoid",
+    "EllipsoidClassifier",
+    "EllipsoidClassifierCV",
+    "EllipsoidFit",
+    "FisherDiscriminant",
+    "GaussianCovariance",
+    "GrowthCurve",
+    "GrowthFit",
+    "GrowthFits",
+    "LeastSquaresClassifier",
+    "LinearDiscriminant",
+    "MaskingWarning",
+    "Method",
+    "NearestPrototype",
+    "OutlierDetector",
+    "Perceptron",
+    "PluginWarning",
+    "QuadraticDiscriminant",
+    "RobustMCD",
+    "RobustMVE",
+    "TieWarning",
+    "TooLargeError",
+    "WardClustering",
+    "__version__",
+    "check_method",
+    "create",
+    "ellipsoid_path",
+    "fit_growth",
+    "fit_growth_batch",
+    "hookimpl",
+    "load",
+    "mahalanobis",
+    "methods",
+    "minimum_volume_ellipsoid",
+    "penalized_ellipsoid",
+    "plugin_problems",
+    "save",
+    "split_mahalanobis",
+    "squared_mahalanobis",
+    "ward",
+    "ward_from_distances",
+]
 
 
 def __getattr__(name: str) -> Any:

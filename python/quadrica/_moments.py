@@ -5,12 +5,14 @@ from typing import Any, Literal, Self, TypeAlias
 from . import _core
 from ._input import Floats, Table
 from ._labels import Labels
+from ._records import record
 from ._runtime import Job
 
 #: Each class's scatter, only their sum, or only their diagonals.
 Keep: TypeAlias = Literal["classes", "pooled", "variances"]
 
 
+@record("moments")
 class Moments:
     """The moments of the rows seen so far. ``partial_fit`` merges new rows into them."""
 

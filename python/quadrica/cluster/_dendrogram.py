@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _core, _text
 from .._errors import TieWarning, warn
 from .._input import Data, Floats, Indices, as_array, as_count, as_number, as_weights
+from .._records import record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _TIE = 1e-10
 
 
+@record("dendrogram")
 class Dendrogram:
     """Ward's tree of ``m`` rows. `ward` makes one; so does any linkage matrix whose heights rise.
 
@@ -43,6 +45,9 @@ class Dendrogram:
         self = cls.__new__(cls)
         self.linkage, self.sample_weight = linkage, weights
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Dendrogram.__init__(self, state["linkage"], state["sample_weight"])
 
     @property
     def n_rows(self) -> int:

@@ -55,7 +55,12 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     """
 
     def __init__(
-        self, estimator: Any = None, alpha: float = 0.05, correction: str = "fdr", *, n_jobs: int | None = None
+        self,
+        estimator: Any = None,
+        alpha: float = 0.05,
+        correction: str = "fdr",
+        *,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.alpha = alpha

@@ -29,7 +29,9 @@ def _draw(ax: "Axes", across: Floats, distances: Floats, flagged: NDArray[np.boo
     ax.legend()
 
 
-def draw_distances(values: Floats, robust: Ellipsoid, flagged: NDArray[np.bool_], ax: "Axes | None") -> "Axes":
+def draw_distances(
+    values: Floats, robust: Ellipsoid, flagged: NDArray[np.bool_], ax: "Axes | None"
+) -> "Axes":
     if len(values) != len(flagged):
         raise ValueError(f"X must be the {len(flagged)} training rows, but has {len(values)}")
     ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid

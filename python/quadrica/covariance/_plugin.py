@@ -8,4 +8,9 @@ from ._robust import RobustMCD, RobustMVE
 
 @hookimpl
 def quadrica_methods() -> list[Method]:
-    return [Method("gaussian", "covariance", GaussianCovariance, "Mean and covariance"), Method("mcd", "covariance", RobustMCD, "Robust minimum covariance determinant"), Method("mve", "covariance", RobustMVE, "Robust minimum-volume ellipsoid"), Method("outliers", "outliers", OutlierDetector, "Outlier p-values from a robust fit")]
+    return [
+        Method("gaussian", "covariance", GaussianCovariance, "Mean and covariance"),
+        Method("mcd", "covariance", RobustMCD, "Robust minimum covariance determinant"),
+        Method("mve", "covariance", RobustMVE, "Robust minimum-volume ellipsoid"),
+        Method("outliers", "outliers", OutlierDetector, "Outlier p-values from a robust fit"),
+    ]

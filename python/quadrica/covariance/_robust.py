@@ -86,13 +86,18 @@ class RobustScatter(ScatterEstimator):
         (m, n), final = table.values.shape, fit["reweighted"]
         self.raw_ellipsoid_ = Ellipsoid._of(fit["raw"], table.names)
         self.ellipsoid_ = Ellipsoid._of(final["ellipsoid"], table.names)
-        self.raw_support_, self.support_ = as_mask(fit["raw_support"], m), as_mask(final["support"], m)
+        self.raw_support_, self.support_ = (
+            as_mask(fit["raw_support"], m),
+            as_mask(final["support"], m),
+        )
         self.raw_consistency_, self.consistency_ = fit["consistency"], final["consistency"]
         self.objective_, self.exhaustive_ = fit["objective"], fit["exhaustive"]
         self.n_starts_, self.n_agreeing_ = fit["starts"], fit["agreeing"]
         self.exact_fit_, self.on_subspace_ = self.ellipsoid_.rank < n, np.ones(m, dtype=bool)
         if self.exact_fit_:
-            self.on_subspace_ = np.isfinite(self.ellipsoid_.squared_distance(table.values, n_jobs=self.n_jobs))
+            self.on_subspace_ = np.isfinite(
+                self.ellipsoid_.squared_distance(table.values, n_jobs=self.n_jobs)
+            )
         self._remember_columns(table)
         return self
 
@@ -109,7 +114,10 @@ class RobustScatter(ScatterEstimator):
         self._require_fit()
         search = f"{self.n_agreeing_} of {self.n_starts_} starts were seen to agree"
         facts = [
-            ("rows", f"{len(self.support_)}: {self.raw_support_.sum()} raw, {self.support_.sum()} kept"),
+            (
+                "rows",
+                f"{len(self.support_)}: {self.raw_support_.sum()} raw, {self.support_.sum()} kept",
+            ),
             *self.ellipsoid_._facts(),
             ("objective", self.objective_),
             ("search", f"all {self.n_starts_} subsets" if self.exhaustive_ else search),

@@ -137,7 +137,12 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         )
         online = None
         if self.solver == "online":
-            online = table.values, labels.codes, weights, seed_from(self.random_state) if self.shuffle else None
+            online = (
+                table.values,
+                labels.codes,
+                weights,
+                seed_from(self.random_state) if self.shuffle else None,
+            )
         with Job(table, self.n_jobs) as run:
             schedule = alpha, rate, tol, 1 if one_pass else most
             model, losses, converged = _core.descend(moments._summary, online, start, schedule, run)

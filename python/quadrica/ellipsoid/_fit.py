@@ -18,6 +18,7 @@ from .._input import (
     as_vector,
     as_weights,
 )
+from .._records import record
 from .._runtime import Job
 from ._shape import Ellipsoid
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@record("ellipsoid-fit")
 @dataclass(frozen=True, eq=False, repr=False)
 class EllipsoidFit:
     """A fitted ellipsoid and its certificate.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _text
 from .._input import Data, Floats, Table, as_table, as_vector, check_columns
+from .._records import record
 from .._runtime import Job
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def _frozen(values: Floats) -> Floats:
     return values
 
 
+@record("ellipsoid")
 class Ellipsoid:
     """The set ``{x : f(x) <= rank}``, with the score ``f(x) = |Q x - gamma|²``.
 

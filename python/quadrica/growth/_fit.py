@@ -7,6 +7,7 @@ import numpy as np
 from .. import _core, _text
 from .._errors import ConvergenceWarning, warn
 from .._input import Data, Floats, as_choice, as_vector, as_weights
+from .._records import record
 from .._runtime import Job
 from ._results import FIELDS, STATUSES, Results, Settings, t_quantile
 from ._time import as_times, like_times
@@ -22,6 +23,7 @@ _MEANINGS = {
 }
 
 
+@record("growth-fit")
 class GrowthFit(Results):
     """A fitted growth curve. Look at `status` first: without a fit, every parameter is NaN.
 

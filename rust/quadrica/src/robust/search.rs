@@ -110,9 +110,13 @@ pub(super) fn search(
         // As many are carried on as about the same work allows.
         let room = |rows: usize| (rows / size).clamp(if size <= 20_000 { 5 } else { 2 }, 60);
         if !(volume && small.is_empty()) {
-            advance(room(24_000), &|subset| {
-                concentrate(set, share(set), &subset.factor, 3, inner)
-            })?;
+            let keep = match () {
+                () if size < m => room(24_000),
+                () if volume => (5_000 / m).max(1),
+                () if m > 50_000 => 1,
+                () => room(24_000),
+            };
+            advance(keep, &|subset| concentrate(set, share(set), &subset.factor, 3, inner))?;
         }
         if size < m {
             advance(room(12_000), &|subset| {
@@ -121,7 +125,7 @@ pub(super) fn search(
             continue;
         }
         if !volume {
-            advance((8_000 / m).clamp(2, 60), &|subset| {
+            advance((8_000 / m).clamp(1, 60), &|subset| {
                 concentrate(all, h, &subset.factor, 500, inner)
             })?;
             advance(1, &|subset| {
@@ -132,13 +136,15 @@ pub(super) fn search(
                 }
             })?;
         } else {
-            advance(room(6_000), &|subset| enclosure::concentrate(all, h, subset, 0, 1e-3, inner))?;
-            advance(2, &|subset| {
+            advance(if small.is_empty() { room(6_000) } else { 2 }, &|subset| {
+                enclosure::concentrate(all, h, subset, 0, 1e-3, inner)
+            })?;
+            advance(1, &|subset| {
                 enclosure::concentrate(
                     all,
                     h,
                     subset,
-                    (40_000 / (m + 10 * n * n)).min(60),
+                    (15_000 / (m + 10 * n * n)).min(60),
                     1e-4,
                     inner,
                 )

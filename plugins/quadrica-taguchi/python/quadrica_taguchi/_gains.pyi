@@ -1,0 +1,3 @@
+from typing import Any
+
+def gains(reference: Any, abnormal: Any) -> list[float]: ...

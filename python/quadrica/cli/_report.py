@@ -1,0 +1,108 @@
+"""A self-contained HTML page. Every piece of text passes through ``escape``."""
+
+import base64
+import inspect
+import io
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._files import replacing
+from .._text import LabelledTable, cell
+
+_MOST_SECTIONS, _MOST_ROWS = 24, 200
+_PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }}
+pre {{ background: #f4f5f7; padding: 1rem; overflow: auto; max-height: 40rem }}
+table {{ border-collapse: collapse }} img {{ width: 30rem; max-width: 100% }} p {{ margin: .2rem 0 }}
+td, th {{ padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd }}
+</style>
+<h1>{title}</h1>
+{body}
+</html>
+"""
+
+
+class Section(NamedTuple):
+    """A fitted model and its rows."""
+
+    title: str
+    model: Any
+    X: Any
+    y: Any
+
+
+def _table(title: str, table: LabelledTable) -> str:
+    def row(head: object, cells: Any, tag: str) -> str:
+        return f"<tr><th>{escape(str(head))}" + "".join(f"<{tag}>{escape(cell(c))}" for c in cells)
+
+    rows = [
+        row(name, values.tolist(), "td")
+        for name, values in zip(table.rows[:_MOST_ROWS], table.values, strict=False)
+    ]
+    more = f"<p>... and {len(table.rows) - len(rows)} more</p>" * (len(table.rows) > len(rows))
+    return f"<h2>{escape(title)}</h2><table>{row('', table.columns, 'th')}{''.join(rows)}</table>{more}"
+
+
+def _tables(task: str, section: Section) -> Iterator[str]:
+    _, model, X, y = section
+    if task == "classify" and len(classes := np.unique(y)) <= 50:
+        counts = np.zeros((len(classes),) * 2)
+        np.add.at(
+            counts, (np.searchsorted(classes, y), np.searchsorted(classes, model.predict(X))), 1
+        )
+        title = "Training rows by true class (down) and predicted class (across)"
+        yield _table(title, LabelledTable(counts, classes.tolist(), classes.tolist()))
+    if hasattr(model, "coefficient_table"):
+        yield _table("Coefficients", model.coefficient_table())
+    if hasattr(model, "explain") and np.any(getattr(model, "outliers_", False)):
+        title = "Outliers (rows from 0): standard deviations from what the other columns predict"
+        yield _table(title, model.explain(X, model.outliers_))
+
+
+def _pictures(section: Section) -> Iterator[str]:
+    """One for each of the model's methods whose name begins with ``plot`` and that takes ``ax``."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        yield "<p>Install Quadrica's 'plot' extra to see pictures here.</p>"
+        return
+    for name in (name for name in dir(section.model) if name.startswith("plot")):
+        draw, figure = getattr(section.model, name), Figure((6, 4.2), layout="constrained")
+        if not callable(draw) or "ax" not in (takes := inspect.signature(draw).parameters):
+            continue
+        offered = {"X": section.X, "y": section.y, "ax": figure.subplots()}
+        try:
+            draw(**{key: value for key, value in offered.items() if key in takes})
+        except ValueError as error:
+            yield f"<p>No {escape(name)}: {escape(str(error))}.</p>"
+            continue
+        if section.title:
+            figure.suptitle(section.title, parse_math=False)
+        figure.savefig(image := io.BytesIO(), format="png", dpi=110)
+        encoded = base64.b64encode(image.getvalue()).decode()
+        yield f'<img alt="{escape(name)} {escape(section.title)}" src="data:image/png;base64,{encoded}">'
+
+
+def write_report(
+    path: Path, title: str, facts: list[str], summary: str, task: str, sections: list[Section]
+) -> None:
+    body = [
+        *(f"<p>{escape(line)}</p>" for line in facts),
+        f"<h2>Summary</h2><pre>{escape(summary)}</pre>",
+    ]
+    shown = sections[:_MOST_SECTIONS]
+    body += [picture for section in shown for picture in _pictures(section)]
+    body += [f"<p>Pictures are of the first {len(shown)} groups.</p>"] * (
+        len(shown) < len(sections)
+    )
+    body += [table for section in shown for table in _tables(task, section)]
+    with replacing(path) as file:
+        file.write(_PAGE.format(title=escape(title), body="\n".join(body)).encode(errors="replace"))

@@ -1,0 +1,112 @@
+"""Saved models: round trips, the files of earlier releases, and damage."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import quadrica as q
+from numpy.testing import assert_allclose, assert_array_equal
+from quadrica._checks import example
+from quadrica._tasks import SUPERVISED, results
+from sklearn.covariance import LedoitWolf
+from sklearn.model_selection import KFold
+
+SAVED = Path(__file__).parent / "saved"
+BUILT_IN = [name for name, method in q.methods().items() if method.origin == "quadrica"]
+
+
+def fitted(name):
+    task = q.methods()[name].task
+    X, y = example(task)
+    X = pd.DataFrame(X, columns=list("abc")[: X.shape[1]])
+    return q.create(name).fit(*((X, y) if task in SUPERVISED else (X,))), X, task
+
+
+@pytest.mark.parametrize("name", q.methods())
+def test_every_method_passes_the_plugin_check(name):
+    assert q.check_method(name) == []
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_loaded_model_is_whole(name, tmp_path):
+    model, X, task = fitted(name)
+    q.save(model, tmp_path / "model")
+    loaded = q.load(tmp_path / "model")
+    assert (loaded.summary(), vars(loaded).keys()) == (model.summary(), vars(model).keys())
+    for column, values in results(task, model, X, training=False).items():
+        assert_array_equal(results(task, loaded, X, training=False)[column], values)
+    if hasattr(model, "decision_function"):
+        assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_files_of_format_1_still_open(name):
+    """These files are never regenerated. A new format adds files beside them."""
+    loaded, task = q.load(SAVED / "1" / f"{name}.quadrica"), q.methods()[name].task
+    recorded = json.loads((SAVED / "1" / "results.json").read_text())
+    found = results(task, loaded, np.array(recorded["rows"][task]), training=False)
+    for column, values in recorded[name].items():
+        (assert_allclose if found[column].dtype == float else assert_array_equal)(
+            found[column], values
+        )
+    assert loaded.summary()
+
+
+def test_options_that_are_code_do_not_stop_a_save(iris, tmp_path):
+    for model in (
+        q.EllipsoidClassifierCV(cv=KFold(3)),
+        q.LinearDiscriminant(covariance_estimator=LedoitWolf()),
+    ):
+        q.save(model.fit(*iris), tmp_path / "model")
+        assert_array_equal(
+            q.load(tmp_path / "model").predict_proba(iris[0]), model.predict_proba(iris[0])
+        )
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    q.save(q.ward([[0], [2]]), path := tmp_path / "model")
+    with pytest.raises(TypeError, match="cannot save a LedoitWolf"):
+        q.save(LedoitWolf(), path)
+    assert (q.load(path).heights, list(tmp_path.iterdir())) == (2, [path])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "newer Quadrica"),
+        (
+            '"estimator": "lda", "origin": "quadrica"',
+            '"estimator": "x", "origin": "far"',
+            "install far",
+        ),
+        ('"coef_"', '"predict"', "damaged"),
+    ],
+)
+def test_files_that_cannot_be_opened_say_why(tmp_path, old, new, message):
+    with (
+        zipfile.ZipFile(SAVED / "1" / "lda.quadrica") as source,
+        zipfile.ZipFile(tmp_path / "m", "w") as copy,
+    ):
+        for member in source.namelist():
+            copy.writestr(member, source.read(member).replace(old.encode(), new.encode()))
+    with pytest.raises(ValueError, match=message):
+        q.load(tmp_path / "m")
+
+
+def test_damage_is_refused_or_harmless(tmp_path):
+    data, rng = (SAVED / "1" / "qda.quadrica").read_bytes(), np.random.default_rng(0)
+    X = example("classify")[0]
+    expected, refusals = q.load(SAVED / "1" / "qda.quadrica").predict_proba(X), []
+    for at in rng.integers(len(data), size=300).tolist():
+        (tmp_path / "m").write_bytes(
+            data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :] * (at % 5 > 0)
+        )
+        try:
+            assert_array_equal(q.load(tmp_path / "m").predict_proba(X), expected)
+        except ValueError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 200
+    assert all("damaged" in refusal for refusal in refusals)
