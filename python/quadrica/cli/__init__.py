@@ -3,6 +3,7 @@
 This module declares the commands. What they do is imported when one runs, so that help is quick.
 """
 
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -138,7 +139,11 @@ def compare(
 def main() -> None:
     """Exits with 0, with 1 for a problem in the data or options, or with 2 for wrong usage."""
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    # Imports make many objects that live to the end, and sweeping them is wasted time.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="quadrica")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()

@@ -21,7 +21,8 @@ _PAGE = """<!doctype html>
 <style>
 body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }}
 pre {{ background: #f4f5f7; padding: 1rem; overflow: auto; max-height: 40rem }}
-table {{ border-collapse: collapse }} img {{ width: 30rem; max-width: 100% }} p {{ margin: .2rem 0 }}
+table {{ border-collapse: collapse; display: block; overflow-x: auto }}
+img {{ width: 30rem; max-width: 100% }} p {{ margin: .2rem 0 }}
 td, th {{ padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd }}
 </style>
 <h1>{title}</h1>
