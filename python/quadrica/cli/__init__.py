@@ -37,6 +37,10 @@ Encoding = Annotated[str, Option(help="The text encoding, such as cp1252 or utf-
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 
 
+def _names(listed: str | None) -> list[str] | None:
+    return None if listed is None else listed.split(",")
+
+
 def _layout(options: dict[str, Any]) -> Layout:
     return Layout(**{name: options[name] for name in Layout._fields})
 
@@ -86,7 +90,7 @@ def fit(
     layout = _layout(locals())
     from ._commands import Roles, run_fit
 
-    roles = Roles(target, time, group, None if columns is None else columns.split(","))
+    roles = Roles(target, time, group, _names(columns))
     run_fit(method, file, layout, roles, settings or [], save, output, report, json)
 
 
@@ -108,7 +112,7 @@ def predict(
     layout = _layout(locals())
     from ._commands import run_predict
 
-    run_predict(model, file, layout, None if columns is None else columns.split(","), output)
+    run_predict(model, file, layout, _names(columns), output)
 
 
 @app.command()
@@ -132,8 +136,8 @@ def compare(
     from ._commands import Roles
     from ._compare import run_compare
 
-    roles = Roles(target, None, None, None if columns is None else columns.split(","))
-    run_compare(file, layout, roles, None if methods is None else methods.split(","), folds, json)
+    roles = Roles(target, None, None, _names(columns))
+    run_compare(file, layout, roles, _names(methods), folds, json)
 
 
 def main() -> None:
