@@ -9,7 +9,8 @@ from sklearn.base import ClassifierMixin
 
 from . import _core, _text
 from ._estimator import Estimator
-from ._input import Data, Floats, Indices
+from ._input import Data, Floats, Indices, is_lazy
+from ._lazy import rowwise
 from ._runtime import Job
 
 if TYPE_CHECKING:
@@ -48,15 +49,25 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         with Job(table, self.n_jobs) as run:
             return self._rule().predict(table.values, run).view(np.intp)
 
+    @rowwise
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row. A tie goes to the first class."""
         winners = self._winners(X)
         return self.classes_.take(winners)
 
+    @rowwise
     def decision_function(self, X: Data) -> Floats:
         """One discriminant a class; with two classes, that of ``classes_[1]`` less the other."""
         values = self._values(X)
         return values[:, 1] - values[:, 0] if len(self.classes_) == 2 else values
+
+    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
+        """The share of the rows that `predict` gets right."""
+        if not is_lazy(X):
+            return float(super().score(X, y, sample_weight))
+        from ._dask._summaries import accuracy
+
+        return accuracy(self.predict(X), y, sample_weight)
 
     @property
     def notes_(self) -> list[str]:
@@ -97,10 +108,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 class Probabilities(Classifier):
     """For discriminants that are log posteriors, up to a term common to all classes."""
 
+    @rowwise
     def predict_proba(self, X: Data) -> Floats:
         """The softmax of the discriminants, of shape (rows, classes)."""
         return self._values(X, softmax=True)
 
+    @rowwise
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
         values = self._values(X)

@@ -41,8 +41,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _more_rows(self, X: Data) -> Table:
         """Further training rows, under the names that the first ones had."""
-        values, names = self._new_rows(X).values, self.__dict__.get("feature_names_in_")
-        return Table(values, None if names is None else tuple(names))
+        return self._more(as_table(X, allow_no_rows=True))
+
+    def _more(self, table: Table) -> Table:
+        names = self.__dict__.get("feature_names_in_")
+        check_columns(table, self.n_features_in_, names, type(self).__name__)
+        return Table(table.values, None if names is None else tuple(names))
 
     def _column_names(self) -> list[str]:
         names = self.__dict__.get("feature_names_in_")

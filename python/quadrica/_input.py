@@ -23,10 +23,24 @@ class Table(NamedTuple):
     names: tuple[str, ...] | None = None
 
 
+def is_lazy(data: object) -> bool:
+    """Whether this is one of Dask's collections."""
+    return type(data) is not np.ndarray and type(data).__module__.startswith("dask.")
+
+
+def refuse_lazy(data: object, name: str, job: str = "this call", advice: str = "") -> None:
+    if is_lazy(data):
+        raise TypeError(
+            f"{name} is a Dask collection, but {job} is not distributed. If it fits in memory, "
+            f"pass {name}.compute(). {advice}".strip()
+        )
+
+
 def as_table(X: Data, name: str = "X", *, allow_no_rows: bool = False) -> Table:
     """Convert ``X``. Contiguous float64 and float32 input is not copied."""
     names = None
     if not isinstance(X, np.ndarray) and hasattr(X, "columns"):
+        refuse_lazy(X, name)
         X, names = _from_frame(X, name)
     values = as_array(X, name)
     if values.ndim != 2:
@@ -92,6 +106,7 @@ def as_array(data: Data, name: str) -> NDArray[Any]:
 
 
 def _to_numpy(data: Data, name: str) -> NDArray[Any]:
+    refuse_lazy(data, name)
     if hasattr(data, "tocsr"):
         raise TypeError(f"{name} is sparse, but dense data are required; use {name}.toarray()")
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
 from ._distinct import distinct, first_missing
 from ._errors import warn
@@ -23,28 +22,57 @@ def as_labels(y: Data, rows: int, weights: Floats | None = None) -> Labels:
         present = np.bincount(codes.view(np.intp), weights != 0, len(classes)) > 0
         renumbered = np.maximum(np.cumsum(present) - 1, 0).astype(np.uintp)
         classes, codes = classes[present], renumbered[codes]
+    return Labels(require_two(classes), codes)
+
+
+def require_two(classes: NDArray[Any]) -> NDArray[Any]:
     if len(classes) < 2:
-        raise ValueError(f"y has one class, {classes.tolist()[0]!r}; at least two are needed")
-    return Labels(classes, codes)
+        found = f"one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
+        raise ValueError(f"y has {found}; at least two are needed")
+    return classes
 
 
-def as_known_labels(y: Data, rows: int, given: Data | None, known: NDArray[Any] | None) -> Labels:
-    """Encode one batch of labels against the classes ``known`` so far, or else those ``given``."""
+def known_classes(
+    found: NDArray[Any], given: Data | None, known: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Those ``known`` so far, or else those ``given``, or else those ``found`` in one batch."""
     if given is not None:
         given = as_labels(given, len(given)).classes
         if known is not None and not np.array_equal(given, known):
             raise ValueError(f"classes is {given.tolist()}, but was {known.tolist()} before")
     classes = given if known is None else known
     if classes is None:
-        return as_labels(y, rows)
-    batch, position = encode(y, rows), {label: k for k, label in enumerate(classes.tolist())}
-    if unknown := [label for label in batch.classes.tolist() if label not in position]:
+        return require_two(found)
+    allowed = set(classes.tolist())
+    if unknown := [label for label in found.tolist() if label not in allowed]:
         raise ValueError(
             f"y holds {unknown}, which are not among the classes {classes.tolist()}. "
             "Give every class to the first partial_fit, as classes."
         )
-    places = np.array([position[label] for label in batch.classes.tolist()], dtype=np.uintp)
-    return Labels(classes, places.take(batch.codes.view(np.intp)))
+    return classes
+
+
+def as_known_labels(y: Data, rows: int, given: Data | None, known: NDArray[Any] | None) -> Labels:
+    """Encode one batch of labels against `known_classes`."""
+    batch = encode(y, rows)
+    classes = known_classes(batch.classes, given, known)
+    return Labels(classes, recode(batch, classes))
+
+
+def recode(labels: Labels, classes: NDArray[Any]) -> NDArray[np.uintp]:
+    """Each row's position among ``classes``, or 0 if its own was left out for having no weight."""
+    position = {label: k for k, label in enumerate(classes.tolist())}
+    places = np.array([position.get(label, 0) for label in labels.classes.tolist()], np.uintp)
+    same = np.array_equal(places, np.arange(len(places)))
+    return labels.codes if same else places.take(labels.codes.view(np.intp))
+
+
+def sorted_classes(found: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    try:
+        return np.unique(found, return_inverse=True)
+    except TypeError:
+        kinds = " and ".join(sorted({type(label).__name__ for label in found}))
+        raise ValueError(f"Unknown label type: y mixes {kinds}") from None
 
 
 def encode(y: Data, rows: int) -> Labels:
@@ -55,6 +83,8 @@ def encode(y: Data, rows: int) -> Labels:
         # NumPy would turn a missing label among strings into the class "nan".
         _check_classes(np.asarray(y, dtype=object).ravel(), np.arange(values.size))
     if values.ndim == 2 and values.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
         warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
         values = values[:, 0]
     if values.shape != (rows,):
@@ -66,11 +96,7 @@ def encode(y: Data, rows: int) -> Labels:
             return Labels(found.astype(values.dtype), np.ascontiguousarray(codes).view(np.uintp))
     found, codes = distinct(values)
     _check_classes(found, codes)
-    try:
-        classes, ranks = np.unique(found, return_inverse=True)
-    except TypeError:
-        kinds = " and ".join(sorted({type(label).__name__ for label in found}))
-        raise ValueError(f"Unknown label type: y mixes {kinds}") from None
+    classes, ranks = sorted_classes(found)
     return Labels(classes, ranks.astype(np.uintp).take(codes))
 
 

@@ -1,6 +1,10 @@
 """Weights, means and scatters by class: what most fits keep of their rows."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._input import Floats, Table
@@ -34,6 +38,19 @@ class Moments:
 
     def _merged(self, other: Self, keep: Keep) -> Self:
         return type(self)(self._summary.merged(other._summary, keep == "pooled"))
+
+    def _arranged(self, places: Iterable[int | None]) -> Self:
+        """The classes at these places, with None for one that has no rows."""
+        units, classes = self._summary.to_parts()
+        zeros, root = [0.0] * len(units), np.empty((len(units), 0))
+        empty = {"weight": 0, "origin": zeros, "offset": zeros, "form": "root", "scatter": root}
+        chosen = [empty if at is None else classes[at] for at in places]
+        return type(self)(_core.Summary.from_parts(units, chosen))
+
+    def _for_classes(self, own: NDArray[Any], wanted: NDArray[Any]) -> Self:
+        """From one entry for each of ``own`` to one for each of ``wanted``, which include those."""
+        places = {label: at for at, label in enumerate(own.tolist())}
+        return self._arranged(map(places.get, wanted.tolist()))
 
     @property
     def weights(self) -> Floats:

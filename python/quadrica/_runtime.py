@@ -1,7 +1,9 @@
 """How a kernel call runs: on how many threads, and with or without a progress bar."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 from types import TracebackType
 from typing import TYPE_CHECKING, TypeAlias
@@ -19,6 +21,7 @@ Run: TypeAlias = tuple[int, Callable[[float], None] | None]
 
 _CORES = _core.available_cores()
 _MOST_THREADS = 1024
+_ALONE = ContextVar("alone", default=False)
 
 
 class _Limit(threadpoolctl.LibController):  # type: ignore[misc]
@@ -45,10 +48,20 @@ class _Limit(threadpoolctl.LibController):  # type: ignore[misc]
 threadpoolctl.register(_Limit)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Within this, ``n_jobs=None`` means one thread."""
+    token = _ALONE.set(True)
+    try:
+        yield
+    finally:
+        _ALONE.reset(token)
+
+
 def thread_count(n_jobs: int | None) -> int:
     """``None`` and -1 mean every core allowed, -2 all but one, and so on."""
     if n_jobs is None:
-        return _Limit.threads
+        return 1 if _ALONE.get() else _Limit.threads
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral):
         raise TypeError(f"n_jobs must be an integer or None, got {n_jobs!r}")
     if n_jobs == 0 or n_jobs > _MOST_THREADS:

@@ -8,10 +8,11 @@ from sklearn.base import ClusterMixin
 
 from .. import _core, _text
 from .._estimator import Estimator
-from .._input import Data, Floats, Indices, as_number, as_table, as_weights
+from .._input import Data, Floats, Indices, as_number, as_weights
+from .._lazy import rowwise
 from .._runtime import Job
 from ._dendrogram import check_n_clusters
-from ._ward import build
+from ._ward import build, ward_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,7 +65,11 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Cluster the rows of ``X``, of shape (m, n). ``y`` is ignored."""
-        table, weights, threshold = as_table(X), as_weights(sample_weight), self.distance_threshold
+        table, weights, threshold = (
+            ward_table(X),
+            as_weights(sample_weight),
+            self.distance_threshold,
+        )
         m = len(table.values)
         if threshold is None:
             k = check_n_clusters(self.n_clusters, m)
@@ -91,6 +96,7 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         self._require_fit()
         return self.dendrogram_.heights
 
+    @rowwise
     def predict(self, X: Data) -> Indices:
         """The nearest cluster centre. For a training row, that need not be its ``labels_``."""
         table = self._new_rows(X)

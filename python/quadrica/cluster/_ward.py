@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._input import Data, Floats, Table, as_array, as_choice, as_table, as_weights
+from .._input import Data, Floats, Table, as_array, as_choice, as_table, as_weights, refuse_lazy
 from .._runtime import Job
 from ._dendrogram import Dendrogram
 
@@ -22,6 +22,12 @@ def _looks_like_distances(values: NDArray[Any]) -> bool:
         if not (slack > 0 and (np.abs(values.diagonal()) <= slack).all() and values.min() >= 0):
             return False
         return all((np.abs(values[i] - values[:, i]) <= slack).all() for i in range(m))
+
+
+def ward_table(X: Data) -> Table:
+    advice = "Otherwise aggregate the rows first, and give their counts as sample_weight."
+    refuse_lazy(X, "X", "Ward's clustering", advice)
+    return as_table(X)
 
 
 def build(
@@ -77,7 +83,7 @@ def ward(
             f"X must be 2-D, but has the shape {X.shape}. Reshape your data with reshape(-1, 1) if "
             "it is one column, or use ward_from_distances if it is condensed distances."
         )
-    return build(as_table(X), as_weights(sample_weight), search, n_jobs, progress)
+    return build(ward_table(X), as_weights(sample_weight), search, n_jobs, progress)
 
 
 def ward_from_distances(

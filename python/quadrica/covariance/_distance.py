@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input import Data, Floats
+from .._input import Data, Floats, is_lazy
 from ..ellipsoid import Ellipsoid
 
 
@@ -28,7 +28,7 @@ def mahalanobis(X: Data, center: Data, covariance: Data, *, n_jobs: int | None =
     array([3.])
     """
     squares = squared_mahalanobis(X, center, covariance, n_jobs=n_jobs)
-    return np.sqrt(squares, out=squares)
+    return np.sqrt(squares, out=None if is_lazy(squares) else squares)
 
 
 class DistanceSplit(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from .. import _core, _text
-from .._input import Data, Floats, Table, as_table, as_weights
+from .._input import Data, Floats, Table
 from .._moments import Moments
+from .._training import training
 from ..ellipsoid import Ellipsoid
 from ..ellipsoid._fit import fit_path
 from ..ellipsoid._scatter import ScatterEstimator
@@ -37,10 +38,10 @@ class GaussianCovariance(ScatterEstimator):
 
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n). ``y`` is ignored."""
-        table, weights = as_table(X), as_weights(sample_weight)
-        if self._finish(Moments._of(table, None, weights, "classes", self.n_jobs), table):
+        rows = training(X, sample_weight)
+        if self._finish(rows.moments("classes", self.n_jobs), rows.table):
             # Moments square the condition number, so thin data are read again.
-            (fit,) = fit_path(table, [0.0], weights, (np.inf, 1), self.n_jobs, False)
+            (fit,) = fit_path(rows, [0.0], (np.inf, 1), self.n_jobs, False)
             self.ellipsoid_ = fit.ellipsoid
         return self
 
@@ -48,9 +49,9 @@ class GaussianCovariance(ScatterEstimator):
         """Add rows. The result is that of one fit to all the rows so far."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        table = self._more_rows(X)
-        new = Moments._of(table, None, as_weights(sample_weight), "classes", self.n_jobs)
-        self._finish(self.moments_._merged(new, "classes"), table)
+        rows = training(X, sample_weight)
+        table = self._more(rows.table)
+        self._finish(self.moments_._merged(rows.moments("classes", self.n_jobs), "classes"), table)
         return self
 
     def _finish(self, moments: Moments, table: Table) -> bool:

@@ -1,5 +1,6 @@
 """Outlier p-values that hold in small samples."""
 
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,18 +9,35 @@ from scipy.special import betainc, betaincc
 from sklearn.base import OutlierMixin, clone
 
 from .. import _core, _text
-from .._input import Data, Floats, Table, as_choice, as_number, as_table
+from .._input import Data, Floats, as_choice, as_number, is_lazy
+from .._lazy import count_nonzero
 from .._runtime import Job
+from .._training import Training, training
 from ..ellipsoid import Ellipsoid
 from ..ellipsoid._conditional import ConditionalMVE
 from ..ellipsoid._scatter import ScatterEstimator
+from ._discovery import discoveries
 from ._gaussian import GaussianCovariance
-from ._robust import RobustMCD, RobustMVE, as_mask
+from ._robust import RobustMCD, RobustMVE, estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _KNOWN = (RobustMCD, RobustMVE, GaussianCovariance, ConditionalMVE)
+
+
+def _pvalues(squares: Data, members: Data, s: int, rank: int) -> Data:
+    """Wilks's beta law for the ``s`` rows in the estimate, and Hotelling's F for others."""
+    if is_lazy(squares):
+        return squares.map_blocks(_pvalues, members, s, rank, meta=np.empty(0))
+    pvalues, members = np.isfinite(squares) * 1.0, np.broadcast_to(members, squares.shape)
+    if rank > 0:
+        ratios = (s + 1) / (s + 1 + squares[~members])
+        pvalues[~members] = betainc((s - rank) / 2, rank / 2, ratios)
+    if rank > 0 and s > rank + 1:
+        ratios = np.minimum(squares[members] / (s - 1), 1)
+        pvalues[members] = betaincc(rank / 2, (s - rank - 1) / 2, ratios)
+    return pvalues
 
 
 class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
@@ -42,8 +60,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         For the training rows. A row off a flat fit has a p-value of 0.
     threshold_ : float
         The p-value at or under which a row is flagged. `predict` uses it too.
-    location_, covariance_, ellipsoid_, support_
-        The estimate that rows are tested against, and the rows that it rests on.
+    location_, covariance_, ellipsoid_, support_, n_support_
+        The estimate that rows are tested against, the rows that it rests on, and their number.
     estimator_ : the fitted estimator
 
     Examples
@@ -76,51 +94,41 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         if type(estimator) not in _KNOWN:
             known = ", ".join(kind.__name__ for kind in _KNOWN)
             raise ValueError(f"there is no null distribution for {estimator!r}; use one of {known}")
-        table = as_table(X)
-        m, n = table.values.shape
+        rows = training(X)
+        m, n = len(rows), rows.table.values.shape[1]
         if m < n + 2:
             raise ValueError(f"testing {n} columns needs at least {n + 2} rows, but n_samples={m}")
         self.estimator_ = clone(estimator).fit(X)
-        self.ellipsoid_, self.support_ = self._core_of(table)
-        squares = self.ellipsoid_.squared_distance(table.values, n_jobs=self.n_jobs)
-        self.distances_, self.pvalues_ = np.sqrt(squares), np.empty(m)
-        for members in True, False:
-            rows = self.support_ == members
-            self.pvalues_[rows] = self._tail(squares[rows], members)
+        self.ellipsoid_, self.support_ = self._core_of(rows)
+        self.__dict__.pop("n_support_", None)
+        squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
+        self.distances_ = np.sqrt(squares)
+        self.pvalues_ = _pvalues(squares, self.support_, self.n_support_, self.ellipsoid_.rank)
         self.threshold_ = self.alpha if self.correction == "none" else self.alpha / m
         if self.correction == "fdr":
-            # Benjamini and Hochberg's step-up rule.
-            small = np.sort(self.pvalues_[self.pvalues_ <= self.alpha])
-            passing = np.flatnonzero(small <= self.threshold_ * np.arange(1, len(small) + 1))
-            self.threshold_ *= int(passing[-1]) + 1 if len(passing) else 1
+            self.threshold_ *= max(discoveries(self.pvalues_, self.alpha), 1)
         self.outliers_ = self.pvalues_ <= self.threshold_
-        self._remember_columns(table)
+        self._remember_columns(rows.table)
         return self
 
-    def _core_of(self, table: Table) -> tuple[Ellipsoid, NDArray[np.bool_]]:
-        fitted, (m, n) = self.estimator_, table.values.shape
+    def _core_of(self, rows: Training) -> tuple[Ellipsoid, Data]:
+        fitted = self.estimator_
         if isinstance(fitted, GaussianCovariance):
-            return fitted.ellipsoid_, np.ones(m, dtype=bool)
+            return fitted.ellipsoid_, rows.each(lambda values: np.ones(len(values), dtype=bool))
         if not isinstance(fitted, ConditionalMVE):
             return fitted.ellipsoid_, fitted.support_
-        h = (m + n + 1) // 2
-        nearest = np.sort(np.argpartition(fitted.mahalanobis(table.values), h - 1)[:h])
-        with Job(table, self.n_jobs) as run:
-            grown = _core.reweight(table.values, nearest.astype(np.uintp), run)
-        return Ellipsoid._of(grown["ellipsoid"], table.names), as_mask(grown["support"], m)
+        shape, job = fitted.ellipsoid_._shape, Job(rows.table, self.n_jobs)
+        return estimate(rows, rows.solve(lambda data, run: _core.reweight(data, shape, run), job))[
+            :2
+        ]
 
-    def _tail(self, squares: Floats, members: bool) -> Floats:
-        """Wilks's beta law for rows that are in the estimate, and Hotelling's F for others."""
-        s, rank = np.count_nonzero(self.support_), self.ellipsoid_.rank
-        if rank == 0 or (members and s <= rank + 1):
-            return np.isfinite(squares) * 1.0
-        if members:
-            return betaincc(rank / 2, (s - rank - 1) / 2, np.minimum(squares / (s - 1), 1))
-        return betainc((s - rank) / 2, rank / 2, (s + 1) / (s + 1 + squares))
+    @cached_property
+    def n_support_(self) -> int:
+        return count_nonzero(self.support_)
 
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        return self._tail(self.mahalanobis(X), members=False)
+        return _pvalues(self.mahalanobis(X), False, self.n_support_, self.ellipsoid_.rank)
 
     def score_samples(self, X: Data) -> Floats:
         """`pvalues`, under scikit-learn's name."""
@@ -161,16 +169,19 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     def summary(self) -> str:
         """How many rows are flagged, and the farthest of them."""
         self._require_fit()
-        flagged, rank, m = np.flatnonzero(self.outliers_), self.ellipsoid_.rank, len(self.outliers_)
+        count, rank, m = count_nonzero(self.outliers_), self.ellipsoid_.rank, len(self.outliers_)
         lines = [
-            f"{len(flagged) or 'No'} outliers among {m} rows, by {type(self.estimator_).__name__}, "
+            f"{count or 'No'} outliers among {m} rows, by {type(self.estimator_).__name__}, "
             f"at alpha = {self.alpha:g} with correction {self.correction!r}"
         ]
+        if not isinstance(self.outliers_, np.ndarray):
+            return "\n".join([*lines, _text.facts("Tested against", self.ellipsoid_._facts())])
         if off := np.count_nonzero(np.isinf(self.distances_)):
             lines.append(
                 f"{m - off} rows lie exactly in a subspace of rank {rank}, so the other {off} are "
                 "outliers. If a column takes one value in most rows, consider leaving it out."
             )
+        flagged = np.flatnonzero(self.outliers_)
         worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:20]]
         if len(worst):
             rows = zip(worst, self.distances_[worst], self.pvalues_[worst], strict=True)

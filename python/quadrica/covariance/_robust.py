@@ -1,14 +1,16 @@
 """Rousseeuw's robust estimates."""
 
-from typing import TYPE_CHECKING, ClassVar, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core, _text
 from .._estimator import seed_from
-from .._input import Data, Floats, as_count, as_number, as_table
+from .._input import Data, Floats, as_count, as_number
+from .._lazy import count_nonzero
 from .._runtime import Job
+from .._training import Training, training
 from ..ellipsoid import Ellipsoid
 from ..ellipsoid._scatter import ScatterEstimator
 
@@ -16,10 +18,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def as_mask(positions: NDArray[np.uintp], rows: int) -> NDArray[np.bool_]:
-    mask = np.zeros(rows, dtype=bool)
-    mask[positions] = True
-    return mask
+def estimate(
+    rows: Training, found: tuple[_core.Shape, Any, float]
+) -> tuple[Ellipsoid, Data, float]:
+    """A kernel's ellipsoid, the mask of the rows that it rests on, and its consistency factor."""
+    return Ellipsoid._of(found[0], rows.table.names), rows.mask(found[1]), found[2]
 
 
 class RobustScatter(ScatterEstimator):
@@ -78,27 +81,25 @@ class RobustScatter(ScatterEstimator):
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``. ``y`` is ignored."""
-        table = as_table(X)
+        return self._fit(training(X))
+
+    def _fit(self, rows: Training) -> Self:
         coverage = 0.5 if self.coverage is None else as_number(self.coverage, "coverage")
         options = coverage, as_count(self.n_starts, "n_starts"), seed_from(self.random_state)
-        with Job(table, self.n_jobs, self.progress, "Robust fit") as run:
-            fit = _core.fit_robust(table.values, self._volume, options, run)
-        (m, n), final = table.values.shape, fit["reweighted"]
-        self.raw_ellipsoid_ = Ellipsoid._of(fit["raw"], table.names)
-        self.ellipsoid_ = Ellipsoid._of(final["ellipsoid"], table.names)
-        self.raw_support_, self.support_ = (
-            as_mask(fit["raw_support"], m),
-            as_mask(final["support"], m),
+        fit = rows.solve(
+            lambda data, run: _core.fit_robust(data, self._volume, options, run),
+            Job(rows.table, self.n_jobs, self.progress, "Robust fit"),
         )
-        self.raw_consistency_, self.consistency_ = fit["consistency"], final["consistency"]
-        self.objective_, self.exhaustive_ = fit["objective"], fit["exhaustive"]
-        self.n_starts_, self.n_agreeing_ = fit["starts"], fit["agreeing"]
-        self.exact_fit_, self.on_subspace_ = self.ellipsoid_.rank < n, np.ones(m, dtype=bool)
+        self.raw_ellipsoid_, self.raw_support_, self.raw_consistency_ = estimate(rows, fit["raw"])
+        self.ellipsoid_, self.support_, self.consistency_ = estimate(rows, fit["reweighted"])
+        self.n_starts_, self.n_agreeing_, self.exhaustive_ = fit["search"]
+        self.objective_ = fit["objective"]
+        self.exact_fit_ = self.ellipsoid_.rank < rows.table.values.shape[1]
+        self.on_subspace_ = np.ones_like(self.support_)
         if self.exact_fit_:
-            self.on_subspace_ = np.isfinite(
-                self.ellipsoid_.squared_distance(table.values, n_jobs=self.n_jobs)
-            )
-        self._remember_columns(table)
+            distance = partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs)
+            self.on_subspace_ = np.isfinite(rows.each(distance))
+        self._remember_columns(rows.table)
         return self
 
     @property
@@ -113,17 +114,17 @@ class RobustScatter(ScatterEstimator):
         """The estimate, what it rests on, and how sure the search is."""
         self._require_fit()
         search = f"{self.n_agreeing_} of {self.n_starts_} starts were seen to agree"
+        raw, kept = count_nonzero(self.raw_support_), count_nonzero(self.support_)
         facts = [
-            (
-                "rows",
-                f"{len(self.support_)}: {self.raw_support_.sum()} raw, {self.support_.sum()} kept",
-            ),
+            ("rows", f"{len(self.support_)}: {raw} raw, {kept} kept"),
             *self.ellipsoid_._facts(),
             ("objective", self.objective_),
             ("search", f"all {self.n_starts_} subsets" if self.exhaustive_ else search),
         ]
         if self.exact_fit_:
-            facts.append(("exact fit", f"{self.on_subspace_.sum()} rows lie in the subspace"))
+            facts.append(
+                ("exact fit", f"{count_nonzero(self.on_subspace_)} rows lie in the subspace")
+            )
         return _text.facts(type(self).__name__, facts)
 
     def plot_distances(self, X: Data, *, ax: "Axes | None" = None) -> "Axes":

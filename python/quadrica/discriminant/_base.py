@@ -2,9 +2,11 @@
 
 from typing import ClassVar, Self
 
+import numpy as np
+
 from .._classifier import Classifier
-from .._input import Data, Floats, Table, as_table, as_weights
-from .._labels import Labels, as_known_labels, as_labels
+from .._input import Data, Floats, Table, as_table, as_weights, is_lazy
+from .._labels import Labels, as_known_labels, as_labels, known_classes
 from .._moments import Keep, Moments
 
 
@@ -14,6 +16,9 @@ class MomentClassifier(Classifier):
 
     def _summarise(self, table: Table, labels: Labels, weights: Floats | None) -> Moments:
         return Moments._of(table, labels, weights, self._keep, self.n_jobs)
+
+    def _check_partitioned(self, X: Data) -> None:
+        """Refuse a Dask collection if the options need more than plain moments."""
 
     def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
         """Set the fitted attributes. Only the names in ``table`` and ``labels`` may be read."""
@@ -30,17 +35,40 @@ class MomentClassifier(Classifier):
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n), and its labels ``y``."""
+        return self._finish(*self._read(X, y, sample_weight))
+
+    def _read(self, X: Data, y: Data, sample_weight: Data | None) -> tuple[Moments, Table, Labels]:
+        if is_lazy(X):
+            return self._read_partitions(X, y, sample_weight, None, None)
         table, weights = as_table(X), as_weights(sample_weight)
         labels = as_labels(y, len(table.values), weights)
-        return self._finish(self._summarise(table, labels, weights), table, labels)
+        return self._summarise(table, labels, weights), table, labels
+
+    def _read_partitions(
+        self, X: Data, y: Data, sample_weight: Data | None, given: Data | None, known: Data | None
+    ) -> tuple[Moments, Table, Labels]:
+        """The table has only a sample of the rows, and the labels have no codes."""
+        from .._dask._training import Partitioned
+
+        self._check_partitioned(X)
+        rows = Partitioned(X, sample_weight)
+        rows.take_labels(y)
+        found, moments, sample = rows.summarised(self._keep)
+        labels = Labels(known_classes(found, given, known), np.empty(0, np.uintp))
+        return moments._for_classes(found, labels.classes), Table(sample, rows.table.names), labels
 
     def _accumulate(
-        self, X: Data, y: Data, classes: Data | None, weights: Floats | None
+        self, X: Data, y: Data, classes: Data | None, sample_weight: Data | None
     ) -> tuple[Moments, Table, Labels]:
         fitted = self.__sklearn_is_fitted__()
-        table = self._more_rows(X) if fitted else as_table(X)
-        labels = as_known_labels(y, len(table.values), classes, self.classes_ if fitted else None)
-        moments = Moments._of(table, labels, weights, self._keep, self.n_jobs)
+        known = self.classes_ if fitted else None
+        if is_lazy(X):
+            moments, table, labels = self._read_partitions(X, y, sample_weight, classes, known)
+            table = self._more(table) if fitted else table
+        else:
+            table = self._more_rows(X) if fitted else as_table(X)
+            labels = as_known_labels(y, len(table.values), classes, known)
+            moments = Moments._of(table, labels, as_weights(sample_weight), self._keep, self.n_jobs)
         return self.moments_._merged(moments, self._keep) if fitted else moments, table, labels
 
     @property
@@ -63,4 +91,4 @@ class Incremental(MomentClassifier):
         The first call needs ``classes``, unless its rows hold every class. A class is never
         predicted until it has rows.
         """
-        return self._finish(*self._accumulate(X, y, classes, as_weights(sample_weight)))
+        return self._finish(*self._accumulate(X, y, classes, sample_weight))

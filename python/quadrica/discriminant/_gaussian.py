@@ -8,8 +8,19 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 
 from .. import _core, _text
 from .._classifier import LinearClassifier, Probabilities, QuadraticClassifier
-from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, as_vector
+from .._input import (
+    Data,
+    Floats,
+    Table,
+    as_choice,
+    as_count,
+    as_number,
+    as_table,
+    as_vector,
+    refuse_lazy,
+)
 from .._labels import Labels, as_labels
+from .._lazy import rowwise
 from .._moments import Keep, Moments
 from .._runtime import Job
 from ..ellipsoid import Ellipsoid
@@ -57,6 +68,10 @@ class _Gaussian(Incremental, Probabilities):
                 }
             )
         return Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
+
+    def _check_partitioned(self, X: Data) -> None:
+        if self.covariance_estimator is not None:
+            refuse_lazy(X, "X", "a covariance_estimator")
 
     def _refuse_estimator(self, method: str) -> None:
         if self.covariance_estimator is not None:
@@ -201,6 +216,7 @@ class LinearDiscriminant(
         ratio = max(self.wilks_lambda_, 1e-300) ** (-1 / root) - 1
         return float(fdtrc(p * q, freedom, ratio * freedom / (p * q)))
 
+    @rowwise
     def transform(self, X: Data) -> Floats:
         """The canonical variates: each has unit variance within classes, with the divisor m - k."""
         table, count = self._new_rows(X), self._n_features_out

@@ -8,8 +8,18 @@ from .. import _core, _text
 from .._classifier import Functions, LinearClassifier
 from .._errors import ConvergenceWarning, MaskingWarning, warn
 from .._estimator import seed_from
-from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, as_weights
-from .._labels import Labels, as_labels
+from .._input import (
+    Data,
+    Floats,
+    Table,
+    as_choice,
+    as_count,
+    as_number,
+    as_weights,
+    is_lazy,
+    refuse_lazy,
+)
+from .._labels import Labels
 from .._moments import Keep, Moments
 from .._runtime import Job
 from ._base import MomentClassifier
@@ -94,22 +104,24 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         intercept_init: Data | None = None,
     ) -> Self:
         """Fit to ``X``, of shape (m, n), and its labels ``y``. A descent starts from the inits."""
-        table, weights = as_table(X), as_weights(sample_weight)
-        labels = as_labels(y, len(table.values), weights)
+        moments, table, labels = self._read(X, y, sample_weight)
         start = starting_functions(coef_init, intercept_init, table, labels)
-        moments = self._summarise(table, labels, weights)
-        self._train(moments, table, labels, weights, start, one_pass=False)
-        self._remember(moments, table, labels)._warn_if_masked(table.values)
+        self._train(moments, table, labels, sample_weight, start, one_pass=False)
+        rows = f"of {len(table.values)} sampled rows" if is_lazy(X) else "training row"
+        self._remember(moments, table, labels)._warn_if_masked(table.values, rows)
         return self
+
+    def _check_partitioned(self, X: Data) -> None:
+        if self.solver == "online":
+            refuse_lazy(X, "X", "solver='online'", "solver='exact' reaches the same minimum.")
 
     def partial_fit(
         self, X: Data, y: Data, classes: Data | None = None, sample_weight: Data | None = None
     ) -> Self:
         """Add rows. "online" makes one pass over them; the other solvers fit all rows so far."""
-        weights = as_weights(sample_weight)
-        moments, table, labels = self._accumulate(X, y, classes, weights)
+        moments, table, labels = self._accumulate(X, y, classes, sample_weight)
         start = self._functions() if self.__sklearn_is_fitted__() else None
-        self._train(moments, table, labels, weights, start, one_pass=self.solver == "online")
+        self._train(moments, table, labels, sample_weight, start, one_pass=self.solver == "online")
         return self._remember(moments, table, labels)
 
     def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
@@ -120,7 +132,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         moments: Moments,
         table: Table,
         labels: Labels,
-        weights: Floats | None,
+        sample_weight: Data | None,
         start: Functions | None,
         one_pass: bool,
     ) -> None:
@@ -140,7 +152,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
             online = (
                 table.values,
                 labels.codes,
-                weights,
+                as_weights(sample_weight),
                 seed_from(self.random_state) if self.shuffle else None,
             )
         with Job(table, self.n_jobs) as run:
@@ -155,7 +167,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         self._set_model(model)
         self.loss_history_, self.n_iter_, self.converged_ = losses, len(losses) - 1, converged
 
-    def _warn_if_masked(self, values: Floats) -> None:
+    def _warn_if_masked(self, values: Floats, what: str) -> None:
         if len(self.classes_) == 2:
             return
         # A sample nearly always clears every class, at a fraction of the cost.
@@ -170,7 +182,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
             if not unseen.any():
                 return
         warn(
-            f"These classes are never predicted for any training row: "
+            f"These classes are never predicted for any {what}: "
             f"{_text.listing(self.classes_[unseen])}. Least squares can mask a class that lies "
             "between others; LinearDiscriminant does not.",
             MaskingWarning,

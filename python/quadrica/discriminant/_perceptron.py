@@ -8,13 +8,14 @@ from .. import _core
 from .._classifier import Functions, LinearClassifier
 from .._errors import ConvergenceWarning, warn
 from .._estimator import seed_from
-from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table
+from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, refuse_lazy
 from .._labels import Labels, as_known_labels, as_labels
 from .._moments import Moments
 from .._runtime import Job
 from ._separability import separable
 from ._start import starting_functions
 
+_SEQUENTIAL = "the perceptron", "Otherwise give partial_fit one partition at a time."
 _VERDICTS = {
     True: "The data are separable: raise max_iter.",
     False: "The data are not separable.",
@@ -129,6 +130,7 @@ class Perceptron(LinearClassifier):
         self, X: Data, y: Data, coef_init: Data | None = None, intercept_init: Data | None = None
     ) -> Self:
         """Fit to ``X``, of shape (m, n), and its labels ``y``, from the inits or from zero."""
+        refuse_lazy(X, "X", *_SEQUENTIAL)
         table, most = as_table(X), as_count(self.max_iter, "max_iter")
         labels, patience = as_labels(y, len(table.values)), self.n_iter_no_change
         patience = most if patience is None else as_count(patience, "n_iter_no_change")
@@ -155,6 +157,7 @@ class Perceptron(LinearClassifier):
         The first call needs ``classes``, unless its rows hold every class. ``converged_`` then says
         whether these rows were all right already.
         """
+        refuse_lazy(X, "X", *_SEQUENTIAL)
         fitted = self.__sklearn_is_fitted__()
         table = self._more_rows(X) if fitted else as_table(X)
         labels = as_known_labels(y, len(table.values), classes, self.classes_ if fitted else None)

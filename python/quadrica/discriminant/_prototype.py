@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _text
-from .._input import Data, Floats, Table, as_array, as_count, as_table, as_weights
+from .._input import Data, Floats, Table, as_array, as_count, as_table
 from .._labels import Labels, as_labels, encode
+from .._lazy import rowwise
 from .._moments import Keep, Moments
 from .._runtime import Job
+from .._training import training
 from ._base import MomentClassifier
 
 
@@ -64,17 +66,13 @@ class NearestPrototype(MomentClassifier):
         """
         if self.prototypes is None:
             return super().fit(X, y, sample_weight)
-        table = None if X is None else as_table(X)
-        seen = (
-            None
-            if y is None
-            else as_labels(y, len(y if table is None else table.values), as_weights(sample_weight))
-        )
-        points, owners = _given(self.prototypes, None if seen is None else seen.classes)
+        rows = None if X is None else training(X, sample_weight)
+        table, seen = None if rows is None else rows.table, None
+        if y is not None:
+            seen = as_labels(y, len(y)).classes if rows is None else rows.label(y)
+        points, owners = _given(self.prototypes, seen)
         labels = encode(owners, len(points))
-        if seen is not None and (
-            missing := set(seen.classes.tolist()) - set(labels.classes.tolist())
-        ):
+        if seen is not None and (missing := set(seen.tolist()) - set(labels.classes.tolist())):
             raise ValueError(f"prototypes has none for the classes {sorted(missing)}")
         if len(labels.classes) < 2:
             raise ValueError("prototypes has one class; at least two are needed")
@@ -100,6 +98,7 @@ class NearestPrototype(MomentClassifier):
     def _centre(self) -> Floats:
         return self.prototypes_.mean(axis=0)
 
+    @rowwise
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row's nearest prototype. A tie goes to the first."""
         winners = self._winners(X)
@@ -121,11 +120,13 @@ class NearestPrototype(MomentClassifier):
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, False, run)
 
+    @rowwise
     def linear_functions(self, X: Data) -> Floats:
         """``g(x)`` for each row and prototype."""
         self._require_fit()
         return self._evaluate(X, np.zeros(self.n_features_in_))
 
+    @rowwise
     def decision_function(self, X: Data) -> Floats:
         """Each class's largest ``g(x)``; with two, that of ``classes_[1]`` less the other."""
         self._require_fit()

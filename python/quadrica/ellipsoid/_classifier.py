@@ -17,12 +17,12 @@ from .._input import (
     as_choice,
     as_count,
     as_number,
-    as_table,
     as_vector,
-    as_weights,
+    refuse_lazy,
 )
 from .._labels import Labels, as_labels
 from .._runtime import Job
+from .._training import InMemory, Training, training
 from ._fit import stopping_rule, warn_unless_converged
 
 RULES = ("bayes", "likelihood", "mahalanobis")
@@ -38,14 +38,16 @@ class _Base(QuadraticClassifier):
     def _settings(self) -> tuple[str, tuple[float, int]]:
         return as_choice(self.rule, "rule", RULES), stopping_rule(self.tol, self.max_iter)
 
-    def _fit(self, table: Table, labels: Labels, weights: Floats | None, betas: Floats) -> None:
-        data = table.values, labels.codes, weights
-        with Job(table, self.n_jobs, self.progress, "Class ellipsoids") as run:
-            fit = _core.fit_classifier(data, betas.tolist(), *self._settings(), run)
+    def _fit(self, rows: Training, labels: NDArray[Any], betas: Floats) -> None:
+        table, settings = rows.table, self._settings()
+        fit = rows.solve(
+            lambda data, run: _core.fit_classifier(data, betas.tolist(), *settings, run),
+            Job(table, self.n_jobs, self.progress, "Class ellipsoids"),
+        )
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
         self._set_rule([c["ellipsoid"] for c in classes], fit, table.names)
-        self.classes_, self.beta_ = labels.classes, betas
+        self.classes_, self.beta_ = labels, betas
         self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (
             np.array([c[field] for c in classes])
             for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
@@ -117,9 +119,9 @@ class EllipsoidClassifier(_Base):
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n), and its labels ``y``."""
-        table, weights = as_table(X), as_weights(sample_weight)
-        labels = as_labels(y, len(table.values), weights)
-        self._fit(table, labels, weights, _one_a_class(self.beta, labels.classes.tolist()))
+        rows = training(X, sample_weight)
+        classes = rows.label(y)
+        self._fit(rows, classes, _one_a_class(self.beta, classes.tolist()))
         return self
 
 
@@ -196,15 +198,17 @@ class EllipsoidClassifierCV(_Base):
 
     def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
         """Choose the βs and refit. ``groups`` goes to the splitter."""
-        table, betas = as_table(X), as_vector(self.betas, "betas")
+        advice = "Otherwise choose beta on a sample, and give it to EllipsoidClassifier."
+        refuse_lazy(X, "X", "the search for beta", advice)
+        rows, betas = InMemory(X, None), as_vector(self.betas, "betas")
         if len(betas) == 0:
             raise ValueError("betas is empty")
-        labels = as_labels(y, len(table.values))
+        table, labels = rows.table, as_labels(y, len(rows))
         data = table.values, labels.codes, _folds(self.cv, table, labels, groups)
         with Job(table, self.n_jobs, self.progress, "Choosing beta") as run:
             found = _core.select_betas(data, betas.tolist(), *self._settings(), run)
         warn_unless_converged(found["gap"], self.tol, "An ellipsoid in the search")
-        self._fit(table, labels, None, betas[found["choice"]])
+        self._fit(rows, rows.label(y), betas[found["choice"]])
         classes = len(labels.classes)
         shape = (len(betas),) * classes if found["exhaustive"] else (classes, len(betas))
         self.search_ = "grid" if found["exhaustive"] else "coordinate"

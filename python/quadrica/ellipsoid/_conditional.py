@@ -2,8 +2,9 @@
 
 from typing import Self
 
-from .._input import Data, Floats, as_number, as_table, as_weights
+from .._input import Data, Floats, as_number
 from .._runtime import Job
+from .._training import training
 from ._fit import fit_path, stopping_rule
 from ._scatter import ScatterEstimator
 
@@ -47,11 +48,11 @@ class ConditionalMVE(ScatterEstimator):
 
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n). ``y`` is ignored."""
-        table, betas = as_table(X), [as_number(self.beta, "beta")]
+        rows, betas = training(X, sample_weight), [as_number(self.beta, "beta")]
         stop = stopping_rule(self.tol, self.max_iter)
-        (self.result_,) = fit_path(table, betas, sample_weight, stop, self.n_jobs, self.progress)
+        (self.result_,) = fit_path(rows, betas, stop, self.n_jobs, self.progress)
         self.ellipsoid_, self.n_iter_ = self.result_.ellipsoid, self.result_.n_iter
-        self._remember_columns(table)
+        self._remember_columns(rows.table)
         return self
 
     def score(self, X: Data, y: object = None, sample_weight: Data | None = None) -> float:
@@ -60,10 +61,10 @@ class ConditionalMVE(ScatterEstimator):
         ``φ`` is the mean of the top ``1 - beta`` share of the scores of ``X``, and ``m`` its number
         of rows, or their total weight. Scores under different ``beta`` are not comparable.
         """
-        table, weights = self._new_rows(X), as_weights(sample_weight)
-        with Job(table, self.n_jobs) as run:
-            shape = self.ellipsoid_._shape
-            return shape.log_likelihood(table.values, weights, self.result_.beta, run)
+        self._require_fit()
+        rows, shape, beta = training(X, sample_weight), self.ellipsoid_._shape, self.result_.beta
+        job = Job(self._more(rows.table), self.n_jobs)
+        return rows.solve(lambda data, run: shape.log_likelihood(data, beta, run), job)
 
     def _support_weights(self) -> Floats:
         return self.result_.weights

@@ -11,15 +11,14 @@ from .._input import (
     Data,
     Floats,
     Indices,
-    Table,
     as_count,
     as_number,
-    as_table,
     as_vector,
-    as_weights,
 )
+from .._lazy import count_nonzero
 from .._records import record
 from .._runtime import Job
+from .._training import Training, training
 from ._shape import Ellipsoid
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ class EllipsoidFit:
         return _text.facts(
             f"Minimum-volume ellipsoid, beta = {self.beta:.6g}",
             [
-                ("rows", f"{len(self.weights)}, of which {len(self.support)} support it"),
+                ("rows", f"{len(self.weights)}, of which {count_nonzero(self.weights)} support it"),
                 *self.ellipsoid._facts(),
                 ("threshold", self.threshold),
                 ("gap", f"{self.gap:.2g} ({ending}; rounds: {self.n_iter})"),
@@ -113,24 +112,19 @@ def warn_unless_converged(gap: float, tol: float, subject: str) -> None:
         )
 
 
-def _result(fields: dict[str, Any], table: Table, tol: float) -> EllipsoidFit:
-    fields["ellipsoid"] = Ellipsoid._of(fields["ellipsoid"], table.names)
+def _result(fields: dict[str, Any], rows: Training, tol: float) -> EllipsoidFit:
+    fields["ellipsoid"] = Ellipsoid._of(fields["ellipsoid"], rows.table.names)
+    fields["weights"] = rows.values(fields["weights"])
     warn_unless_converged(fields["gap"], tol, "The ellipsoid solver")
     return EllipsoidFit(**fields)
 
 
 def fit_path(
-    table: Table,
-    betas: list[float],
-    sample_weight: Data | None,
-    stop: tuple[float, int],
-    n_jobs: int | None,
-    progress: bool,
+    rows: Training, betas: list[float], stop: tuple[float, int], n_jobs: int | None, progress: bool
 ) -> list[EllipsoidFit]:
-    weights = as_weights(sample_weight)
-    with Job(table, n_jobs, progress, "Ellipsoid") as run:
-        fits = _core.ellipsoid_path(table.values, weights, betas, stop, run)
-    return [_result(fields, table, stop[0]) for fields in fits]
+    job = Job(rows.table, n_jobs, progress, "Ellipsoid")
+    fits = rows.solve(lambda data, run: _core.ellipsoid_path(data, betas, stop, run), job)
+    return [_result(fields, rows, stop[0]) for fields in fits]
 
 
 def minimum_volume_ellipsoid(
@@ -175,7 +169,7 @@ def minimum_volume_ellipsoid(
     array([0, 1, 2, 3])
     """
     betas, stop = [as_number(beta, "beta")], stopping_rule(tol, max_iter)
-    return fit_path(as_table(X), betas, sample_weight, stop, n_jobs, progress)[0]
+    return fit_path(training(X, sample_weight), betas, stop, n_jobs, progress)[0]
 
 
 def ellipsoid_path(
@@ -194,7 +188,7 @@ def ellipsoid_path(
     [7.071, 9.0]
     """
     values, stop = as_vector(betas, "betas").tolist(), stopping_rule(tol, max_iter)
-    return fit_path(as_table(X), values, sample_weight, stop, n_jobs, progress)
+    return fit_path(training(X, sample_weight), values, stop, n_jobs, progress)
 
 
 def penalized_ellipsoid(
@@ -218,8 +212,7 @@ def penalized_ellipsoid(
     >>> penalized_ellipsoid(rows, 10.0).ellipsoid.contains(rows)
     array([ True,  True,  True,  True])
     """
-    table, weights, stop = as_table(X), as_weights(sample_weight), stopping_rule(tol, max_iter)
-    with Job(table, n_jobs, progress, "Ellipsoid") as run:
-        price = as_number(penalty, "penalty")
-        fields = _core.penalized_ellipsoid(table.values, weights, price, stop, run)
-    return _result(fields, table, tol)
+    rows, stop = training(X, sample_weight), stopping_rule(tol, max_iter)
+    price, job = as_number(penalty, "penalty"), Job(rows.table, n_jobs, progress, "Ellipsoid")
+    fields = rows.solve(lambda data, run: _core.penalized_ellipsoid(data, price, stop, run), job)
+    return _result(fields, rows, tol)

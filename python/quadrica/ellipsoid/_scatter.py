@@ -6,6 +6,7 @@ import numpy as np
 
 from .._estimator import Estimator
 from .._input import Data, Floats
+from .._lazy import rowwise
 from .._runtime import Job
 from ._shape import Ellipsoid
 
@@ -31,6 +32,7 @@ class ScatterEstimator(Estimator):
         self._require_fit()
         return self.ellipsoid_.covariance
 
+    @rowwise
     def mahalanobis(self, X: Data) -> Floats:
         """Each row's *squared* Mahalanobis distance, as in scikit-learn."""
         table = self._new_rows(X)

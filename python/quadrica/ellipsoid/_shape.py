@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _text
 from .._input import Data, Floats, Table, as_table, as_vector, check_columns
+from .._lazy import rowwise
 from .._records import record
 from .._runtime import Job
 
@@ -140,6 +141,7 @@ class Ellipsoid:
     def _column_names(self) -> tuple[str, ...]:
         return self.feature_names or tuple(f"x{j}" for j in range(self._shape.columns))
 
+    @rowwise
     def squared_distance(self, X: Data, *, n_jobs: int | None = None) -> Floats:
         """The score ``f`` of each row of ``X``, which has the shape (m, n)."""
         table = self._rows(X)

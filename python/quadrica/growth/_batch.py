@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _core, _text
 from .._distinct import distinct, first_missing
 from .._errors import ConvergenceWarning, warn
-from .._input import Data, Floats, as_array, as_count, as_table, as_vector
+from .._input import Data, Floats, as_array, as_count, as_table, as_vector, is_lazy
 from .._runtime import Job
 from ._fit import GrowthFit
 from ._results import STATUSES, Results, Settings
@@ -102,16 +102,17 @@ class GrowthFits(Results):
             {k: v.tolist() if v.dtype == object else v for k, v in columns}
         )
 
+    def _counts(self) -> NDArray[np.intp]:
+        return np.bincount(self._rows[:, 0].astype(np.intp), minlength=len(STATUSES))
+
     def summary(self) -> str:
         """How many curves have each status, and the first twenty fits."""
-        counts = np.bincount(self._rows[:, 0].astype(np.intp), minlength=len(STATUSES))
-        tally = ", ".join(f"{n} {status}" for n, status in zip(counts, STATUSES, strict=True) if n)
         head = GrowthFits(
             self._rows[:20], self._batch, self._settings, self._dated, self.groups[:20], 1
         )
         names = ["group", "status", *self._names, "n_points"]
         rows = zip(*(head.to_dict()[name] for name in names), strict=True)
-        return f"{len(self)} {self._settings.model} curves: {tally}\n{_text.table(names, rows)}"
+        return f"{headline(self._counts(), self._settings)}\n{_text.table(names, rows)}"
 
     def __repr__(self) -> str:
         return f"GrowthFits({len(self)} curves)"
@@ -124,6 +125,16 @@ class GrowthFits(Results):
         return draw_multiples(self, chosen, as_count(columns, "columns"))
 
 
+def headline(counts: NDArray[np.intp], settings: Settings) -> str:
+    tally = ", ".join(f"{n} {status}" for n, status in zip(counts, STATUSES, strict=True) if n)
+    return f"{counts.sum()} {settings.model} curves: {tally}"
+
+
+def check_groups(names: NDArray[Any], codes: NDArray[np.intp]) -> None:
+    if (missing := first_missing(names)) is not None:
+        raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")
+
+
 def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[Batch, NDArray[Any]]:
     labels = np.asarray(groups)
     for name, column in ("t", t), ("groups", labels), ("sample_weight", weights):
@@ -132,8 +143,7 @@ def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[B
                 f"{name} must hold one value for each of {len(y)} readings, got {column.shape}"
             )
     names, codes = distinct(labels)
-    if (missing := first_missing(names)) is not None:
-        raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")
+    check_groups(names, codes)
     order = np.argsort(codes, kind="stable")
     bounds = np.append(0, np.cumsum(np.bincount(codes))).astype(np.uintp)
     return (
@@ -169,7 +179,8 @@ def fit_growth_batch(
     ----------
     t : times, of shape (m,) if the curves share them, or of the shape of ``Y``
     Y : table of shape (curves, m)
-        One curve a row, with NaN in the gaps. Lists of unequal lengths will also do.
+        One curve a row, with NaN in the gaps. Lists of unequal lengths will also do. A Dask
+        collection gives lazy results.
     groups : array, optional
         For a long table: then ``t``, ``Y`` and this are columns with one reading a row.
     sample_weight : array shaped like ``t`` or like ``Y``, optional
@@ -180,7 +191,29 @@ def fit_growth_batch(
     >>> fit_growth_batch(t, [7 / (1 + np.exp(5 - t)), np.zeros(10)]).status
     array(['ok', 'no_growth'], dtype=object)
     """
-    settings, names = Settings.of(model, method, noise, capacity, baseline), None
+    settings = Settings.of(model, method, noise, capacity, baseline)
+    if is_lazy(Y):
+        from ._partitioned import fit_lazily
+
+        return cast(GrowthFits, fit_lazily(t, Y, groups, sample_weight, settings))
+    fits = fit_batch(t, Y, groups, sample_weight, settings, n_jobs, progress)
+    if stuck := fits._counts()[STATUSES.index("not_converged")]:
+        warn(
+            f"{stuck} of {len(fits)} curves did not converge; see their status.", ConvergenceWarning
+        )
+    return fits
+
+
+def fit_batch(
+    t: Data,
+    Y: Data,
+    groups: Data | None,
+    sample_weight: Data | None,
+    settings: Settings,
+    n_jobs: int | None,
+    progress: bool,
+) -> GrowthFits:
+    names = None
     if groups is None and _is_ragged(Y):
         sizes = [len(row) for row in Y]
         for name, given in ("t", t), ("sample_weight", sample_weight):
@@ -208,9 +241,5 @@ def fit_growth_batch(
             bounds,
         )
     with Job(None, n_jobs, progress, "Growth curves") as run:
-        rows = _core.fit_growth_batch(batch, settings.choices, method == "hotelling", run)
-    if stuck := np.count_nonzero(rows[:, 0] == STATUSES.index("not_converged")):
-        warn(
-            f"{stuck} of {len(rows)} curves did not converge; see their status.", ConvergenceWarning
-        )
+        rows = _core.fit_growth_batch(batch, settings.choices, settings.method == "hotelling", run)
     return GrowthFits(rows, batch, settings, dated, names, n_jobs)

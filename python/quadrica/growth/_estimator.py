@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._estimator import Estimator
-from .._input import Data, Floats, Table, as_array, check_columns
+from .._input import Data, Floats, Table, as_array, check_columns, refuse_lazy
+from .._lazy import rowwise
 from ._fit import fit_growth
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 def _one_column(X: Data) -> tuple[Data, Table]:
     """The times, and an empty table with their column's name."""
+    refuse_lazy(X, "X", "one growth curve", "fit_growth_batch fits many, by partition.")
     times = np.asarray(X)
     if times.ndim not in (1, 2) or times.shape[1:] not in [(), (1,)]:
         raise ValueError(f"X must be one column of times, but has the shape {times.shape}")
@@ -74,6 +76,7 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
     rate_ = property(lambda self: self._result("rate"))
     midpoint_ = property(lambda self: self._result("midpoint"))
 
+    @rowwise
     def predict(self, X: Data) -> Floats:
         """The curve at the times ``X``."""
         predict, (times, table) = self._result("predict"), _one_column(X)

@@ -4,9 +4,10 @@ use numpy::{IntoPyArray, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrica::MetricParts;
-use quadrica::ellipsoid::{self as kernel, Ellipsoid, Fold, Options, Rule};
+use quadrica::ellipsoid::{self as kernel, Ellipsoid, Fold, Options, Rule, partitioned};
 
-use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, optional, owned, raise};
+use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, owned, raise};
+use crate::partitioned::{Data, PerRow, Place};
 use crate::run::{Run, passes};
 
 /// A solve costs about this many passes over small data.
@@ -92,16 +93,15 @@ impl Shape {
         Ok(scores.into_pyarray(py))
     }
 
-    fn log_likelihood(
-        &self,
-        py: Python,
-        table: Table,
-        weights: Option<Vector>,
-        beta: f64,
-        run: Run,
-    ) -> PyResult<f64> {
-        let (rows, weights) = (table.rows()?, optional(&weights)?);
-        run.go(py, passes(rows, 2), |control| self.0.log_likelihood(rows, weights, beta, control))
+    fn log_likelihood(&self, py: Python, data: Data, beta: f64, run: Run) -> PyResult<f64> {
+        match data.place()? {
+            Place::Here { rows, weights, .. } => run.go(py, passes(rows, 2), |control| {
+                self.0.log_likelihood(rows, weights, beta, control)
+            }),
+            Place::Away(line) => run.go(py, f64::INFINITY, |control| {
+                partitioned::log_likelihood(line, &self.0, beta, control)
+            }),
+        }
     }
 }
 
@@ -118,7 +118,7 @@ impl From<Stop> for Options {
 #[derive(IntoPyObject)]
 pub struct Fit<'py> {
     ellipsoid: Shape,
-    weights: Array<'py>,
+    weights: Bound<'py, PyAny>,
     beta: f64,
     objective: f64,
     gap: f64,
@@ -128,44 +128,60 @@ pub struct Fit<'py> {
 }
 
 impl<'py> Fit<'py> {
-    fn new(py: Python<'py>, fit: kernel::Fit) -> Self {
+    fn new(py: Python<'py>, fit: kernel::Fit<impl PerRow>) -> PyResult<Self> {
         let kernel::Fit { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged } =
             fit;
-        let (ellipsoid, weights) = (Shape(ellipsoid), weights.into_pyarray(py));
-        Self { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged }
+        let (ellipsoid, weights) = (Shape(ellipsoid), weights.into_python(py)?);
+        Ok(Self { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged })
     }
 }
 
 #[pyfunction]
 pub fn ellipsoid_path<'py>(
     py: Python<'py>,
-    table: Table,
-    weights: Option<Vector>,
+    data: Data,
     betas: Vec<f64>,
     stop: Stop,
     run: Run,
 ) -> PyResult<Vec<Fit<'py>>> {
-    let (rows, weights) = (table.rows()?, optional(&weights)?);
-    let work = passes(rows, SOLVE * betas.len());
-    let fits =
-        run.go(py, work, |control| kernel::path(rows, weights, &betas, stop.into(), control))?;
-    Ok(fits.into_iter().map(|fit| Fit::new(py, fit)).collect())
+    match data.place()? {
+        Place::Here { rows, weights, .. } => {
+            let fits = run.go(py, passes(rows, SOLVE * betas.len()), |control| {
+                kernel::path(rows, weights, &betas, stop.into(), control)
+            })?;
+            fits.into_iter().map(|fit| Fit::new(py, fit)).collect()
+        }
+        Place::Away(line) => {
+            let fits = run.go(py, f64::INFINITY, |control| {
+                partitioned::path(line, &betas, stop.into(), control)
+            })?;
+            fits.into_iter().map(|fit| Fit::new(py, fit)).collect()
+        }
+    }
 }
 
 #[pyfunction]
 pub fn penalized_ellipsoid<'py>(
     py: Python<'py>,
-    table: Table,
-    weights: Option<Vector>,
+    data: Data,
     penalty: f64,
     stop: Stop,
     run: Run,
 ) -> PyResult<Fit<'py>> {
-    let (rows, weights) = (table.rows()?, optional(&weights)?);
-    let solve = |control: quadrica::Control| {
-        kernel::penalized(rows, weights, penalty, stop.into(), control)
-    };
-    Ok(Fit::new(py, run.go(py, passes(rows, SOLVE), solve)?))
+    match data.place()? {
+        Place::Here { rows, weights, .. } => {
+            let fit = run.go(py, passes(rows, SOLVE), |control| {
+                kernel::penalized(rows, weights, penalty, stop.into(), control)
+            })?;
+            Fit::new(py, fit)
+        }
+        Place::Away(line) => {
+            let fit = run.go(py, f64::INFINITY, |control| {
+                partitioned::penalized(line, penalty, stop.into(), control)
+            })?;
+            Fit::new(py, fit)
+        }
+    }
 }
 
 fn rule_named(name: &str) -> PyResult<Rule> {
@@ -197,18 +213,21 @@ pub struct Classifier {
 #[pyfunction]
 pub fn fit_classifier(
     py: Python,
-    data: (Table, Indices, Option<Vector>),
+    data: Data,
     betas: Vec<f64>,
     rule: &str,
     stop: Stop,
     run: Run,
 ) -> PyResult<Classifier> {
-    let (rows, labels, weights) = (data.0.rows()?, data.1.as_slice()?, optional(&data.2)?);
     let rule = rule_named(rule)?;
-    let kernel::Classifier { classes, intercepts, columns, .. } =
-        run.go(py, passes(rows, SOLVE), |control| {
+    let kernel::Classifier { classes, intercepts, columns, .. } = match data.place()? {
+        Place::Here { rows, labels, weights } => run.go(py, passes(rows, SOLVE), |control| {
             kernel::fit_classifier(rows, labels, weights, &betas, rule, stop.into(), control)
-        })?;
+        }),
+        Place::Away(line) => run.go(py, f64::INFINITY, |control| {
+            partitioned::fit_classifier(line, &betas, rule, stop.into(), control)
+        }),
+    }?;
     let classes = classes.into_iter().map(|class| {
         let kernel::ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter } = class;
         ClassFit { ellipsoid: Shape(ellipsoid), weight, rank, shrinkage, gap, n_iter }

@@ -8,6 +8,7 @@ mod ellipsoid;
 mod growth;
 #[cfg(target_os = "linux")]
 mod pages;
+mod partitioned;
 mod robust;
 mod run;
 mod summary;
@@ -27,6 +28,8 @@ mod _core {
     use crate::ellipsoid::{
         Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
+    #[pymodule_export]
+    use crate::partitioned::{answer, held_values, merge_replies};
     #[pymodule_export]
     use crate::robust::{fit_robust, reweight};
     #[pymodule_export]

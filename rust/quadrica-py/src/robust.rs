@@ -1,91 +1,84 @@
 //! Robust estimates.
 
-use numpy::IntoPyArray;
 use pyo3::prelude::*;
-use quadrica::robust::{self as kernel, Criterion, Options};
+use quadrica::Control;
+use quadrica::robust::{self as kernel, Criterion, Options, partitioned};
 
-use crate::convert::{Array, Indices, Table};
 use crate::ellipsoid::Shape;
+use crate::partitioned::{Data, PerRow, Place};
 use crate::run::{Run, passes};
 
+/// An ellipsoid, the rows that it rests on, and the factor that makes it consistent.
 #[derive(IntoPyObject)]
-pub struct Reweighted<'py> {
-    support: Array<'py, usize>,
-    ellipsoid: Shape,
-    consistency: f64,
-    on_subspace: usize,
-}
+pub struct Estimate<'py>(Shape, Bound<'py, PyAny>, f64);
 
-impl<'py> Reweighted<'py> {
-    fn new(py: Python<'py>, found: kernel::Reweighted) -> Self {
-        let kernel::Reweighted { support, ellipsoid, consistency, on_subspace } = found;
-        Self {
-            support: support.into_pyarray(py),
-            ellipsoid: Shape(ellipsoid),
-            consistency,
-            on_subspace,
-        }
+impl<'py> Estimate<'py> {
+    fn new(py: Python<'py>, found: kernel::Reweighted<impl PerRow>) -> PyResult<Self> {
+        Ok(Self(Shape(found.ellipsoid), found.support.into_python(py)?, found.consistency))
     }
 }
 
 #[derive(IntoPyObject)]
 pub struct Robust<'py> {
-    raw_support: Array<'py, usize>,
-    raw: Shape,
-    consistency: f64,
+    raw: Estimate<'py>,
+    reweighted: Estimate<'py>,
     objective: f64,
-    starts: usize,
-    agreeing: usize,
-    exhaustive: bool,
-    reweighted: Reweighted<'py>,
+    /// The starts made, those that agreed, and whether they were every subset.
+    search: (usize, usize, bool),
+}
+
+impl<'py> Robust<'py> {
+    fn new(py: Python<'py>, found: kernel::Robust<impl PerRow>) -> PyResult<Self> {
+        Ok(Self {
+            raw: Estimate(Shape(found.raw), found.raw_support.into_python(py)?, found.consistency),
+            reweighted: Estimate::new(py, found.reweighted)?,
+            objective: found.objective,
+            search: (found.starts, found.agreeing, found.exhaustive),
+        })
+    }
 }
 
 /// `options` is `(coverage, starts, seed)`.
 #[pyfunction]
 pub fn fit_robust<'py>(
     py: Python<'py>,
-    table: Table,
+    data: Data,
     volume: bool,
     options: (f64, usize, u64),
     run: Run,
 ) -> PyResult<Robust<'py>> {
-    let (rows, (coverage, starts, seed)) = (table.rows()?, options);
+    let options = Options { coverage: options.0, starts: options.1, seed: options.2 };
     let criterion = if volume { Criterion::Volume } else { Criterion::Determinant };
-    let kernel::Robust {
-        raw_support,
-        raw,
-        consistency,
-        objective,
-        starts,
-        agreeing,
-        exhaustive,
-        reweighted,
-    } = run.go(py, f64::INFINITY, |control| {
-        kernel::fit(rows, criterion, Options { coverage, starts, seed }, control)
-    })?;
-    let (raw_support, reweighted) = (raw_support.into_pyarray(py), Reweighted::new(py, reweighted));
-    Ok(Robust {
-        raw_support,
-        raw: Shape(raw),
-        consistency,
-        objective,
-        starts,
-        agreeing,
-        exhaustive,
-        reweighted,
-    })
+    match data.place()? {
+        Place::Here { rows, .. } => {
+            let fit = |control: Control| kernel::fit(rows, criterion, options, control);
+            Robust::new(py, run.go(py, f64::INFINITY, fit)?)
+        }
+        Place::Away(line) => {
+            let fit = |control: Control| partitioned::fit(line, criterion, options, control);
+            Robust::new(py, run.go(py, f64::INFINITY, fit)?)
+        }
+    }
 }
 
+/// Grows the half of the rows that are nearest under `shape`.
 #[pyfunction]
 pub fn reweight<'py>(
     py: Python<'py>,
-    table: Table,
-    start: Indices,
+    data: Data,
+    shape: &Shape,
     run: Run,
-) -> PyResult<Reweighted<'py>> {
-    let (rows, start) = (table.rows()?, start.as_slice()?);
-    Ok(Reweighted::new(
-        py,
-        run.go(py, passes(rows, 20), |control| kernel::reweight(rows, start, control))?,
-    ))
+) -> PyResult<Estimate<'py>> {
+    match data.place()? {
+        Place::Here { rows, .. } => {
+            let grow = |control: Control| {
+                kernel::reweight(rows, &kernel::nearest_half(rows, &shape.0, control)?, control)
+            };
+            Estimate::new(py, run.go(py, passes(rows, 20), grow)?)
+        }
+        Place::Away(line) => {
+            let grow = |control: Control| partitioned::reweight(line, &shape.0, control);
+            Estimate::new(py, run.go(py, f64::INFINITY, grow)?)
+        }
+    }
 }

@@ -9,6 +9,7 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{MatMut, MatRef, Par};
 use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
 
 use crate::simd::dot;
 
@@ -16,7 +17,7 @@ use crate::simd::dot;
 ///
 /// When r < n the last n - r columns depend on the first r. For those the map gives what is left
 /// of `x` after that dependence, in units of the `slack` that rounding allows it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Factor {
     /// Shared, so that making a rule from fitted ellipsoids copies little.
     upper: Arc<DMatrix<f64>>,

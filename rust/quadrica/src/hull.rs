@@ -7,17 +7,16 @@
 //! A column counts as dependent when what the others leave of it is no more than the rounding of
 //! its own cells. No tolerance is absolute.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
-use crate::control::pieces;
-use crate::error::{ensure_memory, ensure_size};
+use crate::error::ensure_size;
 use crate::factor::{Factor, power_of_two};
 use crate::metric::{Metric, THIN};
-use crate::moments::{Detail, Moments};
+use crate::moments::Moments;
 use crate::pivoted::Pivots;
-use crate::sample::Sample;
-use crate::simd::{add_scaled, dot, extremes};
-use crate::tile::{TILE, Tile, task_rows};
+use crate::simd::{add_scaled, dot};
+use crate::source::Source;
+use crate::stack::Scaling;
 use crate::{Control, Error, Result};
 
 /// What rounding can leave of a dependent column with this mean and standard deviation.
@@ -27,14 +26,17 @@ pub(crate) fn noise(mean: f64, spread: f64, columns: usize) -> f64 {
 }
 
 /// The sample's mean and 1/m covariance on `columns`, with the rank that they really have.
-pub(crate) fn whitening(sample: &Sample, columns: &[usize], control: Control) -> Result<Metric> {
-    if sample.len() > columns.len()
-        && let Some(metric) =
-            by_cholesky(&Moments::of(sample, columns, None, Detail::Covariances, control)?, columns)
+pub(crate) fn whitening(
+    source: &impl Source,
+    columns: &[usize],
+    control: Control,
+) -> Result<Metric> {
+    if source.len() > columns.len()
+        && let Some(metric) = by_cholesky(&source.moments(columns, control)?, columns)
     {
         return Ok(metric);
     }
-    by_qr(sample, columns, control)
+    by_qr(source, columns, control)
 }
 
 fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
@@ -50,88 +52,13 @@ fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
     Some(Metric::new(columns.to_vec(), moments.origin.as_slice().to_vec(), factor))
 }
 
-/// For each column, a power of two near its largest distance from `origin`. Checks every cell.
-pub(crate) fn units(
-    sample: &Sample,
-    columns: &[usize],
-    origin: &[f64],
-    control: Control,
-) -> Result<Vec<f64>> {
-    let (rows, n) = (sample.rows(), columns.len());
-    let parts = control.map(pieces(0..rows.len(), task_rows(rows.len(), n)), |task| {
-        let (mut tile, mut reach) = (Tile::new(task.len(), n), DVector::zeros(n));
-        for range in pieces(task, TILE) {
-            rows.load(range.clone(), columns, origin, &mut tile);
-            let mut squares = dot(origin, origin);
-            for (j, reach) in reach.iter_mut().enumerate() {
-                let (low, high) = extremes(tile.column(j));
-                *reach = high.max(-low).max(*reach);
-                squares += dot(tile.column(j), tile.column(j));
-            }
-            if !squares.is_finite() {
-                rows.check_range(range)?;
-            }
-        }
-        Ok(reach)
-    })?;
-    let reach = parts.into_iter().reduce(|a, b| a.sup(&b)).expect("a sample has a row");
-    Ok(reach.iter().map(|&reach| power_of_two(reach)).collect())
-}
-
-fn by_qr(sample: &Sample, columns: &[usize], control: Control) -> Result<Metric> {
-    let (m, n) = (sample.len(), columns.len());
-    let step = task_rows(m, n);
-    let needed = (n * m.min(n)) as f64 * (m.div_ceil(step) + 3) as f64;
-    ensure_memory(needed, || format!("the affine hull of {m} rows in {n} columns"))?;
-    let origin = sample.anchor(columns);
-    let units = units(sample, columns, &origin, control)?;
-    // Rows are √w (x, 1), so that taking out the last column takes out the mean.
-    let load = |range: std::ops::Range<usize>, tile: &mut Tile| {
-        sample.rows().load(range.clone(), columns, &origin, tile);
-        let mut roots = [0.0; TILE];
-        let shares = sample.weights_in(range).iter().map(|w| w / sample.total());
-        roots.iter_mut().zip(shares).for_each(|(root, share)| *root = share.sqrt());
-        for (j, inverse) in units.iter().map(|unit| unit.recip()).enumerate() {
-            tile.column_mut(j)
-                .iter_mut()
-                .zip(&roots)
-                .for_each(|(x, root)| *x = *x * inverse * root);
-        }
-        let len = tile.len();
-        tile.column_mut(n).copy_from_slice(&roots[..len]);
-    };
-
-    // Any matrix with the rows' Gram matrix will do: the rows themselves, if they are few.
-    let mut stack = DMatrix::zeros(m.min(n + 1), n + 1);
-    let mut tile = Tile::new(m, n + 1);
-    if m <= n + 1 {
-        for range in pieces(0..m, TILE) {
-            load(range.clone(), &mut tile);
-            for (j, mut column) in stack.column_iter_mut().enumerate() {
-                column.as_mut_slice()[range.clone()].copy_from_slice(tile.column(j));
-            }
-        }
-    } else {
-        let parts = control.map(pieces(0..m, step), |task| {
-            let (mut tile, mut triangle) = (tile.clone(), stack.clone());
-            for range in pieces(task, TILE) {
-                control.check()?;
-                load(range, &mut tile);
-                reflect_into(&mut triangle, &mut tile);
-            }
-            Ok(triangle)
-        })?;
-        for part in &parts {
-            for range in pieces(0..n + 1, TILE) {
-                control.check()?;
-                tile.reset(range.len());
-                for (j, column) in part.column_iter().enumerate() {
-                    tile.column_mut(j).copy_from_slice(&column.as_slice()[range.clone()]);
-                }
-                reflect_into(&mut stack, &mut tile);
-            }
-        }
-    }
+fn by_qr(source: &impl Source, columns: &[usize], control: Control) -> Result<Metric> {
+    let (m, n) = (source.len(), columns.len());
+    let origin = source.anchor(columns);
+    let units = source.units(columns, &origin, control)?;
+    let scaling = Scaling { columns: columns.to_vec(), origin, units, total: source.total() };
+    let mut stack = source.stack(&scaling, control)?;
+    let Scaling { origin, units, .. } = scaling;
 
     let height = stack.nrows();
     let (cells, ones) = stack.as_mut_slice().split_at_mut(n * height);
@@ -145,27 +72,6 @@ fn by_qr(sample: &Sample, columns: &[usize], control: Control) -> Result<Metric>
     let pivots =
         Pivots::gram_schmidt(cells, &units, m - 1, |j, left| left / noises[j], 1.0, control)?;
     Ok(pivots.into_metric(columns, &origin, &offset, &noises))
-}
-
-/// Updates an upper triangle so that its Gram matrix gains the tile's. The tile is used up.
-fn reflect_into(triangle: &mut DMatrix<f64>, tile: &mut Tile) {
-    let n = triangle.ncols();
-    for j in 0..n {
-        let (head, tail) = (triangle[(j, j)], dot(tile.column(j), tile.column(j)));
-        // Columns are scaled to about 1, so this is far below their rounding.
-        if tail < 1e-280 {
-            continue;
-        }
-        let norm = (head * head + tail).sqrt().copysign(head);
-        let lead = head + norm;
-        for k in j + 1..n {
-            let (reflector, column) = tile.column_pair(j, k);
-            let along = (lead * triangle[(j, k)] + dot(reflector, column)) / (norm * lead);
-            triangle[(j, k)] -= along * lead;
-            add_scaled(column, -along, reflector);
-        }
-        triangle[(j, j)] = -norm;
-    }
 }
 
 impl Pivots {

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
 
 use crate::control::pieces;
 use crate::error::{ensure_memory, ensure_size};
 use crate::factor::{Factor, lower_gram, power_of_two, view};
 use crate::simd::{dot, extremes};
+use crate::source::Source;
 use crate::tile::{TILE, Tile, task_rows};
 use crate::{Control, Error, Result, Rows};
 
@@ -19,7 +21,7 @@ pub(crate) const THIN: f64 = 1e-3;
 /// A row's score is `scale · |z|²`, where `z` is the row's `columns`, less `origin`, put through
 /// `outer` and then `inner`. Only thin data have an `inner`: their first map amplifies rounding, so
 /// it is kept exactly as the solver saw it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Metric {
     columns: Vec<usize>,
     origin: Vec<f64>,
@@ -158,7 +160,7 @@ impl Metric {
             None => self.whiten(rows, range.clone(), tile),
         }
         tile.squared_norms(0..self.rank(), self.scale, out);
-        if self.rank() < self.columns.len() {
+        if self.is_flat() {
             let residuals = &mut [0.0; TILE][..out.len()];
             tile.squared_norms(self.rank()..self.columns.len(), 1.0, residuals);
             for (score, residual) in out.iter_mut().zip(residuals) {
@@ -207,20 +209,29 @@ impl Metric {
         })
     }
 
-    /// Widens the slack, if need be, until every one of `rows` counts as on the hull.
-    pub fn admit(&mut self, rows: Rows, scratch: &mut [f64], control: Control) -> Result<()> {
-        let dependent = self.rank()..self.columns.len();
-        if dependent.is_empty() {
-            return Ok(());
-        }
-        self.for_tiles(scratch, control, |range, tile, out| {
+    pub fn is_flat(&self) -> bool {
+        self.rank() < self.columns.len()
+    }
+
+    /// The largest squared distance of any of `rows` from the hull, in units of the slack.
+    pub fn residual(&self, rows: Rows, control: Control) -> Result<f64> {
+        let mut residuals = vec![0.0; rows.len()];
+        self.for_tiles(&mut residuals, control, |range, tile, out| {
             self.whiten(rows, range, tile);
-            tile.squared_norms(dependent.clone(), 1.0, out);
+            tile.squared_norms(self.rank()..self.columns.len(), 1.0, out);
             Ok(())
         })?;
-        let widening = power_of_two(4.0 * extremes(scratch).1.sqrt()).max(1.0);
-        let slack: Vec<f64> = self.outer.slack().iter().map(|slack| slack * widening).collect();
-        self.outer = Factor::new(self.outer.upper().clone(), self.outer.offset().to_vec(), &slack);
+        Ok(extremes(&residuals).1)
+    }
+
+    /// Widens the slack, if need be, until every row of `source` counts as on the hull.
+    pub fn admit(&mut self, source: &impl Source, control: Control) -> Result<()> {
+        if self.is_flat() {
+            let widening = power_of_two(4.0 * source.residual(self, control)?.sqrt()).max(1.0);
+            let slack: Vec<f64> = self.outer.slack().iter().map(|slack| slack * widening).collect();
+            self.outer =
+                Factor::new(self.outer.upper().clone(), self.outer.offset().to_vec(), &slack);
+        }
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 //! accuracy does not depend on how far the data sit from zero.
 
 use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
 
 use crate::control::pieces;
 use crate::error::ensure_memory;
@@ -24,7 +25,7 @@ pub enum Detail {
 }
 
 /// The first two moments of weighted rows. All but `origin` are in units that are kept elsewhere.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Moments {
     /// The total weight, which may be 0.
     pub weight: f64,
@@ -138,6 +139,16 @@ impl Moments {
             row *= weight.sqrt();
         }
         Self { weight: sample.total(), origin, offset, scatter: Scatter::Root(root) }
+    }
+
+    /// Those of some of the columns.
+    pub(crate) fn on(&self, columns: &[usize]) -> Self {
+        Self {
+            weight: self.weight,
+            origin: self.origin.select_rows(columns),
+            offset: self.offset.select_rows(columns),
+            scatter: self.scatter.of_scaled(columns, &vec![1.0; columns.len()]),
+        }
     }
 
     /// This mean less that one, in `units`.

@@ -19,13 +19,22 @@ pub(crate) struct Sample<'a> {
     unmerged: Option<Box<(Sample<'a>, Vec<usize>)>>,
 }
 
-/// Checks that there is a usable weight for each of `len` rows.
+/// Checks that there is a usable weight for each of `len` rows, and that they are not all 0.
 pub(crate) fn check_weights(weights: &[f64], len: usize) -> Result<()> {
+    check_each_weight(weights, len)?;
+    check_total(weights.iter().sum())
+}
+
+pub(crate) fn check_each_weight(weights: &[f64], len: usize) -> Result<()> {
     ensure_size("values in sample_weight, one a row", len, weights.len())?;
-    if let Some(row) = weights.iter().position(|w| !(0.0..f64::INFINITY).contains(w)) {
-        return Err(Error::Weight { row, value: weights[row] });
+    match weights.iter().position(|w| !(0.0..f64::INFINITY).contains(w)) {
+        Some(row) => Err(Error::Weight { row, value: weights[row] }),
+        None => Ok(()),
     }
-    match weights.iter().sum::<f64>() {
+}
+
+pub(crate) fn check_total(total: f64) -> Result<()> {
+    match total {
         0.0 => Err(Error::Invalid("sample_weight is zero for every row".into())),
         total if !total.is_normal() => {
             Err(Error::Invalid(format!("sample_weight sums to {total:e}; rescale the weights")))

@@ -8,7 +8,7 @@ use crate::factor::{lower_gram, product, view};
 use crate::simd::{add_scaled, dot};
 
 /// `Σ w (x - mean)(x - mean)ᵀ`, or a sum of such.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
 pub enum Scatter {
     /// The symmetric matrix itself.
     Full(DMatrix<f64>),

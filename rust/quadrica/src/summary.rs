@@ -7,7 +7,8 @@ use crate::factor::power_of_two;
 use crate::moments::{Detail, Moments};
 use crate::sample::Sample;
 use crate::scatter::Scatter;
-use crate::{Control, Error, Result, Rows, classes, hull};
+use crate::source::Source;
+use crate::{Control, Error, Result, Rows, classes};
 
 /// Moments by class. Summaries of separate rows merge into the summary of them all.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +59,7 @@ impl Summary {
             if squares_are_in_range(&moments, sample) {
                 return Ok((moments, ones.clone()));
             }
-            let units = hull::units(sample, &columns, moments.origin.as_slice(), control)?;
+            let units = sample.units(&columns, moments.origin.as_slice(), control)?;
             Ok((Moments::of(sample, &columns, Some(&units), detail, control)?, units.into()))
         });
         // Classes are read one by one, so the bad cell that they met may not be the first.

@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nalgebra::{DMatrix, DVector};
 
+use super::memory::Solver;
 use super::shape::Ellipsoid;
-use super::solver::{Fit, Options, Solver, ensure_beta};
+use super::solver::{Fit, Options, ensure_beta};
 use crate::error::ensure_memory;
 use crate::factor::{lower_gram, view};
 use crate::metric::Metric;
@@ -93,15 +94,28 @@ pub fn fit_classifier(
     };
     let (columns, fits) =
         fit_classes(rows, samples, |k| &betas[k..=k], options, control.quiet(), keep)?;
-    let mut classes: Vec<ClassFit> = fits.into_iter().flatten().collect();
-    for class in &mut classes {
-        let position = |j| columns.binary_search(&j).expect("classes are fitted on these columns");
-        class.ellipsoid.metric = class.ellipsoid.metric.clone().renamed(position);
+    Classifier::of(fits.into_iter().flatten().collect(), columns, rule, rows.columns())
+}
+
+impl Classifier {
+    /// From fits that read `columns` from a table of this `width`.
+    pub(super) fn of(
+        mut classes: Vec<ClassFit>,
+        columns: Vec<usize>,
+        rule: Rule,
+        width: usize,
+    ) -> Result<Self> {
+        for class in &mut classes {
+            let position =
+                |j| columns.binary_search(&j).expect("classes are fitted on these columns");
+            class.ellipsoid.metric = class.ellipsoid.metric.clone().renamed(position);
+        }
+        let intercepts: Vec<f64> = classes.iter().map(|class| rule.intercept(class)).collect();
+        let ellipsoids: Vec<Ellipsoid> =
+            classes.iter().map(|class| class.ellipsoid.clone()).collect();
+        let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, width)?;
+        Ok(Self { classes, intercepts, columns, rule })
     }
-    let intercepts: Vec<f64> = classes.iter().map(|class| rule.intercept(class)).collect();
-    let ellipsoids: Vec<Ellipsoid> = classes.iter().map(|class| class.ellipsoid.clone()).collect();
-    let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, rows.columns())?;
-    Ok(Classifier { classes, intercepts, columns, rule })
 }
 
 /// The columns used, and what `keep` makes of each class's fit for each of its `betas`. The fits
@@ -115,46 +129,69 @@ pub(super) fn fit_classes<'b, T: Send>(
     keep: impl Fn(usize, ClassFit) -> Result<T> + Sync,
 ) -> Result<(Vec<usize>, Vec<Vec<T>>)> {
     let samples = &control.map(samples, |sample| sample.merged_if_repetitive(control))?;
-    let solvers_on =
-        |columns: &[usize]| control.map(samples, |sample| Solver::new(sample, columns, control));
-    let mut columns: Vec<usize> = (0..rows.columns()).collect();
-    let mut solvers = solvers_on(&columns)?;
-    if solvers.iter().all(|solver| solver.frame().rank() < columns.len()) {
-        columns = informative_columns(&Sample::union(rows, samples), control)?;
-        if columns.len() < rows.columns() {
-            solvers = solvers_on(&columns)?;
-        }
-    }
-    let frames: Vec<Metric> = solvers.iter().map(|solver| solver.frame().clone()).collect();
-    let pool = OnceLock::new();
-    let fits = control.map(solvers.into_iter().enumerate(), |(k, mut solver)| {
-        solver.path(betas(k), options, control, |Fit { mut ellipsoid, gap, n_iter, .. }| {
-            let (weight, rank, mut shrinkage) = (samples[k].total(), ellipsoid.rank(), 0.0);
-            if rank < columns.len() {
-                // No rayon in here: a thread that stole work while holding the lock could deadlock.
-                let pool = pool
-                    .get_or_init(|| FramePool::new(&frames, samples))
-                    .as_ref()
-                    .map_err(Error::clone)?;
-                (ellipsoid.metric, shrinkage) = pool.blend(&ellipsoid.metric, weight)?;
-            }
-            keep(k, ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter })
-        })
+    let frames = Frames::new(
+        rows.columns(),
+        samples.iter().map(Sample::total).collect(),
+        |columns| control.map(samples, |sample| hull::whitening(sample, columns, control)),
+        |every| hull::whitening(&Sample::union(rows, samples), every, control),
+    )?;
+    let fits = control.map(samples.iter().enumerate(), |(k, sample)| {
+        let mut solver = Solver::in_frame(sample, frames.own[k].clone());
+        solver.path(betas(k), options, control, |fit| keep(k, frames.class_fit(k, fit)?))
     })?;
-    Ok((columns, fits))
+    Ok((frames.columns, fits))
+}
+
+/// The columns to use, and each class's own mean and covariance on them.
+pub(super) struct Frames {
+    pub columns: Vec<usize>,
+    pub own: Vec<Metric>,
+    weights: Vec<f64>,
+    pool: OnceLock<Result<FramePool>>,
+}
+
+impl Frames {
+    /// `each` whitens every class on the columns given, and `all` whitens them as one.
+    pub fn new(
+        width: usize,
+        weights: Vec<f64>,
+        each: impl Fn(&[usize]) -> Result<Vec<Metric>>,
+        all: impl FnOnce(&[usize]) -> Result<Metric>,
+    ) -> Result<Self> {
+        let mut columns: Vec<usize> = (0..width).collect();
+        let mut own = each(&columns)?;
+        if own.iter().all(Metric::is_flat) {
+            columns = informative_columns(&all(&columns)?, weights.iter().sum())?;
+            if columns.len() < width {
+                own = each(&columns)?;
+            }
+        }
+        Ok(Self { columns, own, weights, pool: OnceLock::new() })
+    }
+
+    /// Class `k`'s fit, made of full rank if it is flat.
+    pub fn class_fit<W>(&self, k: usize, fit: Fit<W>) -> Result<ClassFit> {
+        let Fit { mut ellipsoid, gap, n_iter, .. } = fit;
+        let (weight, rank, mut shrinkage) = (self.weights[k], ellipsoid.rank(), 0.0);
+        if rank < self.columns.len() {
+            // No rayon in here: a thread that stole work while holding the lock could deadlock.
+            let pool = self.pool.get_or_init(|| FramePool::new(&self.own, &self.weights));
+            (ellipsoid.metric, shrinkage) =
+                pool.as_ref().map_err(Error::clone)?.blend(&ellipsoid.metric, weight)?;
+        }
+        Ok(ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter })
+    }
 }
 
 /// The columns that are not constant and, if the rows are many enough to tell, not dependent.
-fn informative_columns(all: &Sample, control: Control) -> Result<Vec<usize>> {
-    let every: Vec<usize> = (0..all.rows().columns()).collect();
-    let frame = hull::whitening(all, &every, control)?;
+fn informative_columns(frame: &Metric, total: f64) -> Result<Vec<usize>> {
     if frame.rank() == 0 {
         return Err(Error::Invalid(
             "every column is constant, so nothing tells the classes apart".into(),
         ));
     }
     // With few rows any columns look dependent, and dropping them would lose most of the signal.
-    let dependence_is_real = all.total() > 2.0 * (frame.rank() + 1) as f64;
+    let dependence_is_real = total > 2.0 * (frame.rank() + 1) as f64;
     let mut columns = if dependence_is_real {
         frame.columns()[..frame.rank()].to_vec()
     } else {
@@ -171,11 +208,11 @@ struct FramePool {
 }
 
 impl FramePool {
-    fn new(frames: &[Metric], samples: &[Sample]) -> Result<Self> {
+    fn new(frames: &[Metric], weights: &[f64]) -> Result<Self> {
         let n = frames[0].columns().len();
         let needed = (n as f64).powi(2) * (frames.len() + 4) as f64;
         ensure_memory(needed, || format!("{} covariances of {n} columns", frames.len()))?;
-        let total: f64 = samples.iter().map(Sample::total).sum();
+        let total: f64 = weights.iter().sum();
         let centers: Vec<_> = frames.iter().map(Metric::center).collect();
         let roots: Vec<_> = frames.iter().map(Metric::root).collect();
         let units = DVector::from_fn(n, |j, _| {
@@ -185,8 +222,8 @@ impl FramePool {
         });
         let parts = roots
             .into_iter()
-            .zip(samples)
-            .map(|(root, sample)| gram(root, &units) * (sample.total() / total));
+            .zip(weights)
+            .map(|(root, weight)| gram(root, &units) * (weight / total));
         Ok(Self { pool: Pool::new(parts.sum(), total), units })
     }
 

@@ -51,6 +51,13 @@ pub(crate) enum Budget {
     Price(f64),
 }
 
+impl Budget {
+    /// That of some of the rows, which now have `held`.
+    pub fn part(self, held: f64) -> Self {
+        if let Self::Total(_) = self { Self::Total(held) } else { self }
+    }
+}
+
 /// Feasible weights and the scores under their scatter.
 pub(crate) struct Dual<'a> {
     pub scores: &'a [f64],
@@ -67,7 +74,7 @@ pub(crate) struct Survey {
     /// What that response would gain, to first order. It bounds the loss in `ln det`.
     pub excess: f64,
     /// `Σ cap · max(score - level, 0)`.
-    tail: f64,
+    pub tail: f64,
     /// The mean score of the rows strictly between their bounds: the level that the weights reflect.
     pub floor: f64,
     /// How many such rows there are.
@@ -113,6 +120,19 @@ impl Dual<'_> {
         let floor = if free_weight > 0.0 { level.min(free_score / free_weight) } else { level };
         let (free, misplaced) = (free as usize, rising.max(falling) as usize);
         Ok(Survey { level, excess, tail, floor, free, misplaced })
+    }
+
+    /// The highest score among rows whose cap was clipped to 1, or 0.
+    pub fn dearest(&self) -> f64 {
+        let clipped = (0..self.scores.len()).filter(|&i| self.caps.unclipped(i) >= 1.0);
+        clipped.map(|i| self.scores[i]).fold(0.0, f64::max)
+    }
+
+    /// `Σ cap · max(score - edge, 0)` over the other rows.
+    pub fn penalty(&self, edge: f64) -> f64 {
+        let caps = (0..self.scores.len()).map(|i| self.caps.unclipped(i));
+        let outside = caps.zip(self.scores).filter(|&(cap, &score)| cap < 1.0 && score > edge);
+        outside.map(|(cap, score)| cap * (score - edge)).sum()
     }
 
     /// The rows worth optimising next, ascending.

@@ -6,6 +6,8 @@ use super::working::{Point, Working};
 use crate::control::pieces;
 use crate::select::{Greatest, SCAN};
 use crate::simd::sum;
+use crate::source::Source;
+use crate::tile::Tile;
 use crate::{Control, Result};
 
 pub(super) fn pilot_size(rows: usize, rank: usize) -> usize {
@@ -14,60 +16,75 @@ pub(super) fn pilot_size(rows: usize, rank: usize) -> usize {
 
 /// It keeps its weights from one solve to the next, which is what warms a path.
 pub(super) struct Pilot {
-    pub rows: Vec<usize>,
     pub set: Working,
     /// How much of the sample's weight each row stands for.
     shares: Vec<f64>,
     scores: Vec<f64>,
 }
 
-impl Pilot {
-    /// About `size` rows: the farthest, and others drawn with a chance that grows with their
-    /// leverage. All of them, if there are not many more than that.
+/// Which rows a pilot takes: the `farthest`, and others with a chance of `rate` times their weight
+/// and their leverage.
+#[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
+pub(crate) struct Odds {
+    pub farthest: usize,
+    pub rate: f64,
+    pub seed: usize,
+}
+
+impl Odds {
+    /// For about `size` rows, or all of them if there are not many more than that.
+    pub(super) fn of(size: usize, source: &impl Source, rank: usize) -> Option<Self> {
+        let rate = size as f64 / (3.0 * rank as f64 * source.total());
+        (2 * size < source.len()).then_some(Self { farthest: size / 3, rate, seed: size })
+    }
+
+    /// The rows drawn, each with the chance that it had.
     pub fn draw(
+        odds: Option<Self>,
         data: &Whitened,
-        size: usize,
         scores: &mut [f64],
         control: Control,
-    ) -> Result<Self> {
+    ) -> Result<Vec<(usize, f64)>> {
         let (sample, m, rank) = (data.sample, data.sample.len(), data.frame.rank() as f64);
-        let (rows, mut shares): (Vec<usize>, Vec<f64>);
-        if 2 * size >= m {
-            (rows, shares) = (0..m).map(|i| (i, sample.weight(i))).unzip();
-        } else {
-            data.frame.score_members(sample.rows(), scores, control)?;
-            let tasks = || pieces(0..m, SCAN.max(16 * size));
-            let farthest = control.map(tasks(), |task| {
-                let mut farthest = Greatest::new(size / 3);
-                task.for_each(|i| farthest.offer(scores[i], i));
-                Ok(farthest)
-            })?;
-            Greatest::among(&farthest).into_iter().for_each(|i| scores[i] = f64::INFINITY);
-            let rate = size as f64 / (3.0 * rank * sample.total());
-            let drawn = control.map(tasks(), |task| {
-                let mut rng = fastrand::Rng::with_seed((size + task.start) as u64);
-                // One draw in each unit of cumulative chance, which spreads them over sorted data.
-                let (mut chance_so_far, mut mark, mut drawn) = (0.0, rng.f64(), Vec::new());
-                for i in task {
-                    let chance = rate * sample.weight(i) * (scores[i] + rank);
-                    if chance >= 1.0 {
-                        drawn.push((i, sample.weight(i)));
-                        continue;
-                    }
-                    chance_so_far += chance;
-                    if chance_so_far > mark {
-                        drawn.push((i, sample.weight(i) / chance));
-                        mark = mark.floor() + 1.0 + rng.f64();
-                    }
+        let Some(Self { farthest, rate, seed }) = odds else {
+            return Ok((0..m).map(|i| (i, 1.0)).collect());
+        };
+        data.frame.score_members(sample.rows(), scores, control)?;
+        let tasks = || pieces(0..m, SCAN.max(48 * farthest));
+        let farthest = control.map(tasks(), |task| {
+            let mut farthest = Greatest::new(farthest);
+            task.for_each(|i| farthest.offer(scores[i], i));
+            Ok(farthest)
+        })?;
+        Greatest::among(&farthest).into_iter().for_each(|i| scores[i] = f64::INFINITY);
+        let drawn = control.map(tasks(), |task| {
+            let mut rng = fastrand::Rng::with_seed((seed + task.start) as u64);
+            // One draw in each unit of cumulative chance, which spreads them over sorted data.
+            let (mut chance_so_far, mut mark, mut drawn) = (0.0, rng.f64(), Vec::new());
+            for i in task {
+                let chance = rate * sample.weight(i) * (scores[i] + rank);
+                if chance >= 1.0 {
+                    drawn.push((i, 1.0));
+                    continue;
                 }
-                Ok(drawn)
-            })?;
-            (rows, shares) = drawn.into_iter().flatten().unzip();
-            let correction = sample.total() / sum(&shares);
-            shares.iter_mut().for_each(|share| *share *= correction);
-        }
-        let set = Working::alone(data.gather(&rows, control)?);
-        Ok(Self { rows, set, shares, scores: Vec::new() })
+                chance_so_far += chance;
+                if chance_so_far > mark {
+                    drawn.push((i, chance));
+                    mark = mark.floor() + 1.0 + rng.f64();
+                }
+            }
+            Ok(drawn)
+        })?;
+        Ok(drawn.concat())
+    }
+}
+
+impl Pilot {
+    /// From whitened rows, each standing for its part of `shares`, of this `total` weight.
+    pub fn new(tiles: Vec<Tile>, mut shares: Vec<f64>, total: f64) -> Self {
+        let correction = total / sum(&shares);
+        shares.iter_mut().for_each(|share| *share *= correction);
+        Self { set: Working::alone(tiles), shares, scores: Vec::new() }
     }
 
     /// Solves for caps of `scale` a unit of weight. Gives `None` if the rows miss a direction.

@@ -7,7 +7,7 @@ use crate::sample::Sample;
 use crate::tile::{TILE, Tile};
 use crate::{Control, Result};
 
-pub(super) struct Whitened<'a> {
+pub(crate) struct Whitened<'a> {
     pub sample: &'a Sample<'a>,
     /// The sample's own mean and covariance. All weighted moments are kept in its coordinates.
     pub frame: Metric,

@@ -13,7 +13,7 @@ use super::dual::{Budget, Caps, Dual, Quotas, Survey};
 use super::interior;
 use crate::control::pieces;
 use crate::factor::Factor;
-use crate::simd::sum;
+use crate::simd::{dot, sum};
 use crate::tile::{TILE, Tile, task_rows};
 use crate::{Control, Result};
 
@@ -66,6 +66,9 @@ pub(crate) struct Working {
     pub weights: Vec<f64>,
     pub budget: Budget,
     fixed: Lifted,
+    /// If not empty, it is added to the scores, and `Σ λ · bias` to the objective. That sum is linear
+    /// in λ too, and is kept in the upper right corner of the moments.
+    bias: Vec<f64>,
 }
 
 impl Working {
@@ -73,7 +76,8 @@ impl Working {
     pub fn alone(tiles: Vec<Tile>) -> Self {
         let (len, side) = (tiles.iter().map(Tile::len).sum(), tiles[0].columns());
         let (caps, weights) = (vec![0.0; len], vec![0.0; len]);
-        Self { tiles, caps, weights, budget: Budget::Total(0.0), fixed: DMatrix::zeros(side, side) }
+        let (fixed, bias) = (DMatrix::zeros(side, side), Vec::new());
+        Self { tiles, caps, weights, budget: Budget::Total(0.0), fixed, bias }
     }
 
     /// The part of `dual`, whose moments are `lifted`, on the rows at `picked`, given as `tiles`.
@@ -87,10 +91,7 @@ impl Working {
         let weights: Vec<f64> = picked.iter().map(|&i| dual.weights[i]).collect();
         let mut part = Self::beside(tiles, &weights, lifted, control)?;
         (part.caps, part.weights) = (picked.iter().map(|&i| dual.caps.at(i)).collect(), weights);
-        part.budget = match dual.budget {
-            Budget::Total(_) => Budget::Total(sum(&part.weights)),
-            price => price,
-        };
+        part.budget = dual.budget.part(sum(&part.weights));
         Ok(part)
     }
 
@@ -106,6 +107,13 @@ impl Working {
         Ok(part)
     }
 
+    /// Adds `bias` to the scores. `whole` is the present `Σ λ · bias`, with the fixed rows'.
+    pub fn set_bias(&mut self, bias: Vec<f64>, whole: f64) {
+        let corner = (0, self.rank());
+        self.fixed[corner] = whole - dot(&self.weights, &bias);
+        self.bias = bias;
+    }
+
     pub fn len(&self) -> usize {
         self.weights.len()
     }
@@ -116,7 +124,7 @@ impl Working {
 
     /// The moments of all rows, were these ones to have `weights`.
     pub fn lifted(&self, weights: &[f64], control: Control) -> Result<Lifted> {
-        let own = lifted_sum(self.len(), self.rank(), control, |task, part| {
+        let mut own = lifted_sum(self.len(), self.rank(), control, |task, part| {
             let mut weighted = Tile::new(task.len(), self.rank() + 1);
             for range in pieces(task, TILE) {
                 let tile = &self.tiles[range.start / TILE];
@@ -124,6 +132,9 @@ impl Working {
                 tile.add_gram(&weighted, part);
             }
         })?;
+        if !self.bias.is_empty() {
+            own[(0, self.rank())] = dot(weights, &self.bias);
+        }
         Ok(own + &self.fixed)
     }
 
@@ -131,7 +142,8 @@ impl Working {
         let (factor, n) = (factorise(&lifted)?, self.rank());
         let cost =
             if let Budget::Price(price) = self.budget { price * lifted[(n, n)] } else { 0.0 };
-        Some(Point { objective: factor.log_det() - cost, factor, lifted })
+        let bonus = if self.bias.is_empty() { 0.0 } else { lifted[(0, n)] };
+        Some(Point { objective: factor.log_det() - cost + bonus, factor, lifted })
     }
 
     pub fn score(&self, factor: &Factor, scores: &mut [f64], control: Control) -> Result<()> {
@@ -145,6 +157,7 @@ impl Working {
             }
             Ok(())
         })?;
+        scores.iter_mut().zip(&self.bias).for_each(|(score, bias)| *score += bias);
         Ok(())
     }
 
@@ -208,6 +221,10 @@ impl Working {
             if let Some(picked) = picked {
                 let mut part =
                     Self::part_of(&dual, &point.lifted, &picked, self.gather(&picked), control)?;
+                if !self.bias.is_empty() {
+                    let bias = picked.iter().map(|&i| self.bias[i]).collect();
+                    part.set_bias(bias, point.lifted[(0, n)]);
+                }
                 let goal = part_tolerance(&survey, last_excess, tolerance, picked.len(), k);
                 last_excess = survey.excess;
                 point = part.solve(goal, control)?.unwrap_or(point);

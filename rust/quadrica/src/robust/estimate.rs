@@ -42,11 +42,53 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub(super) fn check(&self) -> Result<()> {
+        ensure_range(
+            "coverage",
+            self.coverage,
+            (0.5..=1.0).contains(&self.coverage),
+            "from 0.5 to 1",
+        )?;
+        ensure_range(
+            "n_starts",
+            self.starts as f64,
+            (1..=10_000_000).contains(&self.starts),
+            "from 1 to 10,000,000",
+        )
+    }
+
+    /// `h`, for `m` rows of `n` columns.
+    pub(super) fn rows_chosen(&self, m: usize, n: usize) -> usize {
+        (m + n).div_ceil(2).max((self.coverage * m as f64 - 1e-9).ceil() as usize)
+    }
+}
+
+impl Criterion {
+    /// The β of the chosen rows' own ellipsoid.
+    pub(super) fn beta(self) -> f64 {
+        f64::from(u8::from(self == Self::Volume))
+    }
+
+    /// The objective and the consistency factor of `raw`, which is fitted to `h` of `among` rows.
+    pub(super) fn assess(self, raw: &Ellipsoid, h: usize, among: usize) -> (f64, f64) {
+        let (rank, share) = (raw.rank() as f64, h as f64 / among as f64);
+        match self {
+            Self::Determinant => (-2.0 * raw.log_det_q(), consistency(raw.rank(), share)),
+            // The edge, at a score of `rank`, is taken to be at that share of normal rows.
+            Self::Volume => (
+                0.5 * rank * rank.max(1.0).ln() - raw.log_det_q(),
+                rank.max(1.0) / chi_squared(raw.rank().max(1), share.min(1.0 - 0.5 / h as f64)),
+            ),
+        }
+    }
+}
+
 /// A robust estimate. If the ellipsoids are flat it is an exact fit: the `h` rows lie in a subspace.
 #[derive(Clone, Debug)]
-pub struct Robust {
+pub struct Robust<Subset = Vec<usize>> {
     /// The `h` rows, ascending.
-    pub raw_support: Vec<usize>,
+    pub raw_support: Subset,
     /// Their mean and 1/h covariance, or the smallest ellipsoid around them.
     pub raw: Ellipsoid,
     /// What the raw covariance is multiplied by to be consistent for normal data.
@@ -61,25 +103,30 @@ pub struct Robust {
     /// Whether every subset was tried.
     pub exhaustive: bool,
     /// The estimate from all the rows that are not outliers.
-    pub reweighted: Reweighted,
+    pub reweighted: Reweighted<Subset>,
+}
+
+impl Robust {
+    pub(super) fn of<New>(self, raw_support: New, reweighted: Reweighted<New>) -> Robust<New> {
+        let Self { raw, consistency, objective, starts, agreeing, exhaustive, .. } = self;
+        Robust {
+            raw_support,
+            raw,
+            consistency,
+            objective,
+            starts,
+            agreeing,
+            exhaustive,
+            reweighted,
+        }
+    }
 }
 
 /// The MCD or MVE estimate.
 pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control) -> Result<Robust> {
     let (m, n) = (rows.len(), rows.columns());
     rows.ensure_not_empty()?;
-    ensure_range(
-        "coverage",
-        options.coverage,
-        (0.5..=1.0).contains(&options.coverage),
-        "from 0.5 to 1",
-    )?;
-    ensure_range(
-        "n_starts",
-        options.starts as f64,
-        (1..=10_000_000).contains(&options.starts),
-        "from 1 to 10,000,000",
-    )?;
+    options.check()?;
     rows.check(control)?;
     if m < n + 2 {
         return Err(Error::Invalid(format!(
@@ -90,7 +137,7 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
     ensure_memory((m * (n + 12) + 200 * n * n) as f64, || {
         format!("a robust fit to {m} rows of {n} columns")
     })?;
-    let h = (m + n).div_ceil(2).max((options.coverage * m as f64 - 1e-9).ceil() as usize);
+    let h = options.rows_chosen(m, n);
 
     // Each pass either narrows the rows to a subspace, or finds a frame that thin rows are round in.
     let (every, mut among): (Vec<usize>, Vec<usize>) = ((0..n).collect(), (0..m).collect());
@@ -110,32 +157,24 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
         if !ridged {
             break (support, found, all);
         }
-        let mut own = hull::whitening(&Sample::of(rows, support.clone(), None), &every, control)?;
+        let chosen = Sample::of(rows, support.clone(), None);
+        let mut own = hull::whitening(&chosen, &every, control)?;
         if own.rank() == 0 || (own.rank() >= frame.rank() && std::mem::replace(&mut reframed, true))
         {
             break (support, found, all);
         }
         let mut scores = vec![0.0; m];
-        own.admit(rows.select(&support), &mut scores[..h], control)?;
+        own.admit(&chosen, control)?;
         own.score(rows, &mut scores, control)?;
         among = (0..m).filter(|&i| scores[i].is_finite()).collect();
         frame = own;
     };
 
-    let beta = f64::from(u8::from(criterion == Criterion::Volume));
     let chosen = Sample::of(rows, support.clone(), None);
     let raw = ellipsoid::Solver::new(&chosen, &every, control)?
-        .path(&[beta], Default::default(), control.quiet(), |fit| Ok(fit.ellipsoid))?
+        .path(&[criterion.beta()], Default::default(), control.quiet(), |fit| Ok(fit.ellipsoid))?
         .remove(0);
-    let (rank, share) = (raw.rank() as f64, h as f64 / among.len() as f64);
-    let (objective, consistency) = match criterion {
-        Criterion::Determinant => (-2.0 * raw.log_det_q(), consistency(raw.rank(), share)),
-        // The edge, at a score of `rank`, is taken to be at that share of normal rows.
-        Criterion::Volume => (
-            0.5 * rank * rank.max(1.0).ln() - raw.log_det_q(),
-            rank.max(1.0) / chi_squared(raw.rank().max(1), share.min(1.0 - 0.5 / h as f64)),
-        ),
-    };
+    let (objective, consistency) = criterion.assess(&raw, h, among.len());
     let mut reweighted = reweight(rows, &support, control)?;
     if raw.rank() == all.rank() {
         reweighted = without_clusters(rows, &among, &all, h, reweighted, control)?;

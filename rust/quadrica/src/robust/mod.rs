@@ -17,10 +17,11 @@
 
 mod enclosure;
 mod estimate;
+pub mod partitioned;
 mod reweight;
 mod search;
 mod split;
 mod subset;
 
 pub use estimate::{Criterion, Options, Robust, fit};
-pub use reweight::{Reweighted, reweight};
+pub use reweight::{Reweighted, nearest_half, reweight};

@@ -9,8 +9,12 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::beta::beta_reg;
 use statrs::function::factorial::ln_binomial;
 
+use super::estimate::Options;
+use super::subset::mark_nearest;
 use crate::ellipsoid::Ellipsoid;
+use crate::metric::Metric;
 use crate::sample::Sample;
+use crate::source::Source;
 use crate::{Control, Error, Result, Rows, hull};
 
 /// The chance, on clean data, of stopping at any one size with rows left outside.
@@ -20,15 +24,22 @@ const ORDINARY: f64 = 0.025;
 
 /// The estimate from the rows that are not outliers.
 #[derive(Clone, Debug)]
-pub struct Reweighted {
+pub struct Reweighted<Subset = Vec<usize>> {
     /// Those rows, ascending.
-    pub support: Vec<usize>,
+    pub support: Subset,
     /// Their mean, and their 1/s covariance times `consistency`.
     pub ellipsoid: Ellipsoid,
     /// Makes up for the normal tail that was left out with the outliers.
     pub consistency: f64,
     /// How many rows lie in the ellipsoid's subspace: all, unless the fit is exact.
     pub on_subspace: usize,
+}
+
+impl<Subset> Reweighted<Subset> {
+    pub(super) fn of<New>(self, support: New) -> Reweighted<New> {
+        let Self { ellipsoid, consistency, on_subspace, .. } = self;
+        Reweighted { support, ellipsoid, consistency, on_subspace }
+    }
 }
 
 pub(super) fn chi_squared(freedom: usize, share: f64) -> f64 {
@@ -63,26 +74,49 @@ fn bar(inside: usize, total: usize, rank: usize) -> f64 {
     ((LEVEL.ln() - ln_binomial(total as u64, inside as u64)) / independent).exp().min(ORDINARY)
 }
 
+/// The `(m + n + 1)/2` rows that are nearest under `ellipsoid`, ascending: a start for [`reweight`].
+pub fn nearest_half(rows: Rows, ellipsoid: &Ellipsoid, control: Control) -> Result<Vec<usize>> {
+    rows.ensure_not_empty()?;
+    let (scores, m) = (ellipsoid.squared_distance(rows, control)?, rows.len());
+    let (h, mut members) = (Options::default().rows_chosen(m, rows.columns()), vec![0.0; m]);
+    mark_nearest(&scores, h.min(m), &mut members, &mut Vec::new());
+    Ok((0..m).filter(|&i| members[i] > 0.0).collect())
+}
+
 /// Grows the rows at `start`. If they are flat, only rows in their subspace are admitted.
 pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweighted> {
     if start.is_empty() || !start.is_sorted_by(|a, b| a < b) || start[start.len() - 1] >= rows.len()
     {
         return Err(Error::Invalid("the starting rows must be among the rows, and ascend".into()));
     }
-    let (mut support, every): (_, Vec<usize>) = (start.to_vec(), (0..rows.columns()).collect());
-    let (mut scores, mut is_in) = (vec![0.0; rows.len()], vec![false; rows.len()]);
+    let (scores, mut is_in) = (vec![0.0; rows.len()], vec![false; rows.len()]);
+    start.iter().for_each(|&i| is_in[i] = true);
+    let mut subset = Listed { rows, inside: Sample::of(rows, start.to_vec(), None), is_in, scores };
+    let grown = grow(&mut subset, &(0..rows.columns()).collect::<Vec<_>>(), control)?;
+    Ok(grown.of(subset.members()))
+}
+
+/// A subset of some rows that can take in more of them.
+pub(super) trait Growing {
+    fn inside(&self) -> &impl Source;
+
+    /// Readies `metric` for [`Growing::admit`]. Gives how many rows lie on its hull.
+    fn score(&mut self, metric: &Metric, control: Control) -> Result<usize>;
+
+    /// Takes in the rows that score no more than `cutoff`.
+    fn admit(&mut self, metric: &Metric, cutoff: f64) -> Result<()>;
+}
+
+pub(super) fn grow(
+    subset: &mut impl Growing,
+    columns: &[usize],
+    control: Control,
+) -> Result<Reweighted<()>> {
     loop {
-        support.iter().for_each(|&i| is_in[i] = true);
-        let mut metric =
-            hull::whitening(&Sample::of(rows, support.clone(), None), &every, control)?;
-        metric.admit(rows.select(&support), &mut scores[..support.len()], control)?;
-        metric.score(rows, &mut scores, control)?;
-        let (inside, rank) = (support.len(), metric.rank());
-        let on_subspace = if rank < every.len() {
-            scores.iter().filter(|score| score.is_finite()).count()
-        } else {
-            rows.len()
-        };
+        let mut metric = hull::whitening(subset.inside(), columns, control)?;
+        metric.admit(subset.inside(), control)?;
+        let (inside, rank) = (subset.inside().len(), metric.rank());
+        let on_subspace = subset.score(&metric, control)?;
         let (mut factor, mut cutoff) = (1.0, f64::MAX);
         if rank > 0 && inside < on_subspace {
             let (bar, spare, half) =
@@ -93,10 +127,46 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
             cutoff = factor
                 * bisect(|score| beta_reg(0.5 * spare, half, scale / (scale + score)) <= bar);
         }
-        support = (0..rows.len()).filter(|&i| is_in[i] | (scores[i] <= cutoff)).collect();
-        if support.len() == inside {
-            let ellipsoid = Ellipsoid { metric: metric.scaled(factor.recip()) };
-            return Ok(Reweighted { support, ellipsoid, consistency: factor, on_subspace });
+        if inside < on_subspace {
+            subset.admit(&metric, cutoff)?;
         }
+        if subset.inside().len() == inside {
+            let ellipsoid = Ellipsoid { metric: metric.scaled(factor.recip()) };
+            return Ok(Reweighted { support: (), ellipsoid, consistency: factor, on_subspace });
+        }
+    }
+}
+
+struct Listed<'a> {
+    rows: Rows<'a>,
+    inside: Sample<'a>,
+    is_in: Vec<bool>,
+    scores: Vec<f64>,
+}
+
+impl Listed<'_> {
+    fn members(&self) -> Vec<usize> {
+        (0..self.rows.len()).filter(|&i| self.is_in[i]).collect()
+    }
+}
+
+impl Growing for Listed<'_> {
+    fn inside(&self) -> &impl Source {
+        &self.inside
+    }
+
+    fn score(&mut self, metric: &Metric, control: Control) -> Result<usize> {
+        metric.score(self.rows, &mut self.scores, control)?;
+        let off = self.scores.iter().filter(|score| metric.is_flat() && score.is_infinite());
+        Ok(self.rows.len() - off.count())
+    }
+
+    fn admit(&mut self, _: &Metric, cutoff: f64) -> Result<()> {
+        self.is_in
+            .iter_mut()
+            .zip(&self.scores)
+            .for_each(|(is_in, &score)| *is_in |= score <= cutoff);
+        self.inside = Sample::of(self.rows, self.members(), None);
+        Ok(())
     }
 }

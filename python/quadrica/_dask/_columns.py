@@ -1,0 +1,116 @@
+"""A Dask collection by partitions of whole rows, and other columns cut to match it."""
+
+import io
+import math
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import dask.array as da
+import numpy as np
+
+from .._input import Data, Floats, Table, as_table, as_weights, is_lazy
+from ._graph import Blocks
+
+
+def _by_rows(data: Data, name: str) -> Data:
+    if not hasattr(data, "dtype") and not hasattr(data, "columns"):
+        raise TypeError(f"{name} must be a Dask array or data frame, got a {type(data).__name__}")
+    if isinstance(data, da.Array):
+        if data.ndim == 0 or any(math.isnan(size) for size in data.shape[1:]):
+            raise ValueError(f"{name} has the shape {data.shape}; its columns must be known")
+        return data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+    return data
+
+
+def _count(block: Data) -> list[int]:
+    return [len(block)]
+
+
+def joined(lists: list[list[Any]]) -> list[Any]:
+    return [item for items in lists for item in items]
+
+
+class Columns:
+    """Partitions of whole rows. ``sizes`` are NaN until they are known."""
+
+    def __init__(self, data: Data, name: str = "X") -> None:
+        data = self._data = _by_rows(data, name)
+        self.blocks, self._name = Blocks.of(data), name
+        if isinstance(data, da.Array):
+            self.sizes, self.empty = (
+                list(data.chunks[0]),
+                np.empty((0, *data.shape[1:]), data.dtype),
+            )
+        else:
+            from dask.dataframe.utils import make_meta
+
+            self.sizes, self.empty = [math.nan] * len(self.blocks.keys), make_meta(data)
+
+    @property
+    def is_measured(self) -> bool:
+        return not any(map(math.isnan, self.sizes))
+
+    def measured(self) -> list[int]:
+        """The sizes, at the cost of a pass if they are not known."""
+        if not self.is_measured:
+            self.sizes = Blocks.mapped(_count, [self.blocks]).reduced(joined)
+        return self.sizes
+
+    def beside(self, other: Data | None, name: str) -> Blocks | None:
+        """``other``'s rows, matched with these by position."""
+        if other is None:
+            return None
+        if is_lazy(other):
+            theirs = Columns(other, name)
+            both_known = self.is_measured and theirs.is_measured
+            if self.sizes == theirs.sizes if both_known else len(self.sizes) == len(theirs.sizes):
+                return theirs.blocks
+            values = Blocks.mapped(np.asarray, [theirs.blocks])
+            other = values.array(theirs.measured(), np.asarray(theirs.empty))
+        else:
+            other = da.from_array(np.asanyarray(other), chunks=-1, name=False)
+        sizes = tuple(self.measured())
+        if other.shape[:1] != (sum(sizes),):
+            raise ValueError(
+                f"{name} must hold one value for each of {sum(sizes)} rows, got {other.shape}"
+            )
+        return Blocks.of(other.rechunk({0: sizes}))
+
+    def lazily(self, function: Callable[..., Any], empty: Any, *others: Blocks | None) -> da.Array:
+        """``function``, as it is now, of each partition. It gives rows like ``empty``."""
+        blocks = Blocks.mapped(_apply, [self.blocks, *others], _frozen(function))
+        return blocks.array(self.sizes, np.asarray(empty))
+
+
+def check_beside(rows: int, **blocks: Data | None) -> None:
+    for name, block in blocks.items():
+        if block is not None and len(block) != rows:
+            raise ValueError(
+                f"{name} has {len(block)} rows beside {rows}. Take both from one data frame, or "
+                "make them arrays of known chunk sizes."
+            )
+
+
+def read(X: Data, y: Data | None, sample_weight: Data | None) -> tuple[Table, Floats | None]:
+    """One partition, as the kernels take it."""
+    table = as_table(X, allow_no_rows=True)
+    check_beside(len(table.values), y=y, sample_weight=sample_weight)
+    return table, as_weights(sample_weight)
+
+
+class _Freezer(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out a model's lazy values for its training rows, which no new row needs."""
+
+    def reducer_override(self, value: object) -> Any:
+        return (type(None), ()) if isinstance(value, da.Array) else super().reducer_override(value)
+
+
+def _frozen(function: Callable[..., Any]) -> bytes:
+    _Freezer(file := io.BytesIO()).dump(function)
+    return file.getvalue()
+
+
+def _apply(frozen: bytes, *blocks: Data) -> Any:
+    return np.asarray(pickle.loads(frozen)(*blocks))

@@ -1,0 +1,48 @@
+"""Results with one value a row, which stay lazy when the rows are Dask's."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar, cast
+
+import numpy as np
+
+from ._input import Data, is_lazy
+from ._records import record
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def rowwise(method: F) -> F:
+    """For a method that treats each row of ``X`` alone: a Dask collection gives a Dask array."""
+
+    @functools.wraps(method)
+    def dispatch(self: object, X: Data, **options: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, **options)
+        from ._dask._columns import Columns
+
+        function, columns = functools.partial(getattr(self, method.__name__), **options), Columns(X)
+        return columns.lazily(function, function(columns.empty))
+
+    return cast(F, dispatch)
+
+
+@record("not-saved")
+@dataclass(frozen=True)
+class NotSaved:
+    """Stands in a saved model for a lazy array with one value for each training row."""
+
+    rows: int
+    #: How many of the values were not zero.
+    nonzero: int
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise ValueError("the model was fitted on Dask, so its values for each row were not saved")
+
+
+def count_nonzero(values: Data) -> int:
+    return values.nonzero if isinstance(values, NotSaved) else int(np.count_nonzero(values))

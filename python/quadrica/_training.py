@@ -1,0 +1,65 @@
+"""The rows that a fit reads, in memory or in Dask's partitions, behind one interface."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._input import Data, as_table, as_weights, is_lazy
+from ._labels import as_labels
+from ._moments import Keep, Moments
+from ._runtime import Job, Run
+
+if TYPE_CHECKING:
+    from ._dask._training import Partitioned
+
+T = TypeVar("T")
+
+
+class InMemory:
+    def __init__(self, X: Data, sample_weight: Data | None) -> None:
+        self.table, self._weights = as_table(X), as_weights(sample_weight)
+        self._codes: NDArray[np.uintp] | None = None
+
+    def __len__(self) -> int:
+        return len(self.table.values)
+
+    def label(self, y: Data) -> NDArray[Any]:
+        """Attach labels to the rows, and give the classes."""
+        classes, self._codes = as_labels(y, len(self), self._weights)
+        return classes
+
+    def moments(self, keep: Keep, n_jobs: int | None) -> Moments:
+        """Those of all the rows as one class."""
+        return Moments._of(self.table, None, self._weights, keep, n_jobs)
+
+    def solve(self, kernel: Callable[[Any, Run], T], job: Job) -> T:
+        """Call a kernel with its ``data`` and ``run``."""
+        with job as run:
+            return kernel((self.table.values, self._codes, self._weights), run)
+
+    def values(self, result: Any) -> Data:
+        """A kernel's result that has one number a row."""
+        return result
+
+    def mask(self, result: Any) -> Data:
+        """A kernel's result that is a subset of the rows."""
+        mask = np.zeros(len(self), dtype=bool)
+        mask[result] = True
+        return mask
+
+    def each(self, function: Callable[..., Any], *others: Data) -> Data:
+        """``function`` of the rows, and of other arrays with one value a row."""
+        return function(self.table.values, *others)
+
+
+Training: TypeAlias = "InMemory | Partitioned"
+
+
+def training(X: Data, sample_weight: Data | None = None) -> Training:
+    if not is_lazy(X):
+        return InMemory(X, sample_weight)
+    from ._dask._training import Partitioned
+
+    return Partitioned(X, sample_weight)

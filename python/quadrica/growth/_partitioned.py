@@ -1,0 +1,192 @@
+"""Growth curves by partition of a Dask collection."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import accumulate
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+
+from .._dask._columns import Columns, check_beside, joined
+from .._dask._graph import Blocks
+from .._distinct import distinct
+from .._input import Data, as_array, as_vector, is_lazy
+from ._batch import GrowthFits, check_groups, fit_batch, headline
+from ._fit import GrowthFit
+from ._results import FIELDS, Settings, _OnDemand
+from ._time import as_times
+
+
+class LazyGrowthFits:
+    """`GrowthFits` whose arrays are Dask's. Nothing is fitted until one is computed, and each
+    computation fits again unless `persist` was called."""
+
+    def __init__(self, parts: Blocks, sizes: list[Any], empty: GrowthFits) -> None:
+        self._parts, self._sizes, self._empty = parts, sizes, empty
+
+    def persist(self) -> Self:
+        """Fit now, and keep the results and their readings on the workers."""
+        return type(self)(self._parts.persisted(), self._sizes, self._empty)
+
+    def _lazily(self, function: Callable[[GrowthFits], Any], empty: Any = None) -> da.Array:
+        empty = function(self._empty) if empty is None else empty
+        return Blocks.mapped(_call, [self._parts], function).array(self._sizes, empty)
+
+    def __getattr__(self, name: str) -> da.Array:
+        if name[0] == "_" or not isinstance(getattr(GrowthFits, name, None), property):
+            raise AttributeError(f"lazy growth fits have no {name!r}; take single fits by position")
+        return self._lazily(operator.attrgetter(name))
+
+    @property
+    def stderr(self) -> Mapping[str, da.Array]:
+        return _OnDemand(self._empty._names, lambda name: self._lazily(lambda f: f.stderr[name]))
+
+    def confint(self, level: float = 0.95) -> Mapping[str, da.Array]:
+        ends = self._empty.confint(level)
+        return _OnDemand(list(ends), lambda name: self._lazily(lambda f: f.confint(level)[name]))
+
+    def predict(self, t: Data) -> da.Array:
+        return self._lazily(operator.methodcaller("predict", t))
+
+    def time_to(self, fraction: float) -> da.Array:
+        return self._lazily(operator.methodcaller("time_to", fraction))
+
+    def _starts(self) -> list[int]:
+        if np.isnan(self._sizes).any():
+            self._sizes = Blocks.mapped(_call, [self._parts], lambda f: [len(f)]).reduced(joined)
+        return list(accumulate(self._sizes, initial=0))
+
+    def __len__(self) -> int:
+        return self._starts()[-1]
+
+    def __getitem__(self, index: int) -> GrowthFit:
+        i, starts = range(len(self))[operator.index(index)], self._starts()
+        at = bisect_right(starts, i) - 1
+        return self._parts.delayed()[at][i - starts[at]].compute()
+
+    def _named(self) -> Blocks:
+        """The parts, with curves that have no group numbered through the whole table."""
+        if self._empty._groups is not None:
+            return self._parts
+        return Blocks.mapped(_numbered, [self._parts], each=[[at] for at in self._starts()])
+
+    @property
+    def groups(self) -> da.Array:
+        blocks = Blocks.mapped(_call, [self._named()], operator.attrgetter("groups"))
+        return blocks.array(self._sizes, self._empty.groups)
+
+    def to_frame(self) -> Any:
+        """A Dask data frame with one row a curve."""
+        return _frame(Blocks.mapped(_results, [self._named()]), _results(self._empty))
+
+    def summary(self) -> str:
+        """How many curves have each status."""
+        counts = Blocks.mapped(GrowthFits._counts, [self._parts]).reduced(partial(np.sum, axis=0))
+        return headline(counts, self._empty._settings)
+
+    def __repr__(self) -> str:
+        return f"LazyGrowthFits({len(self._sizes)} partitions)"
+
+
+def _call(function: Callable[[GrowthFits], Any], fits: GrowthFits) -> Any:
+    return function(fits)
+
+
+def _numbered(start: int, fits: GrowthFits) -> GrowthFits:
+    return GrowthFits(fits._rows, fits._batch, fits._settings, fits._dated, start + fits.groups, 1)
+
+
+def _results(fits: GrowthFits) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(fits.to_dict()).astype({"status": "string"})
+
+
+def _frame(blocks: Blocks, empty: Any) -> Any:
+    import dask.dataframe as dd
+
+    return dd.from_delayed(blocks.delayed(), empty, verify_meta=False)
+
+
+def _none(settings: Settings, dated: bool, groups: Data | None) -> GrowthFits:
+    nothing = np.empty((0, 1))
+    return GrowthFits(
+        np.empty((0, len(FIELDS))), (nothing, nothing, None, None), settings, dated, groups, 1
+    )
+
+
+def _is_dated(t: Data) -> bool:
+    if not is_lazy(t):
+        return as_times(t)[1]
+    return any(dtype.kind == "M" for dtype in (t.dtypes if hasattr(t, "columns") else [t.dtype]))
+
+
+def _times(t: Data, dated: bool) -> Any:
+    times, are_dates = as_times(t)
+    if are_dates and not dated:
+        raise ValueError("t holds dates as objects; convert them to datetime64 first")
+    return times
+
+
+def _wide(empty: GrowthFits, shared: list[Any], Y: Data, *own: Data) -> GrowthFits:
+    t, weights = (
+        common if block is None else block for common, block in zip(shared, own, strict=True)
+    )
+    if len(Y) == 0:
+        return empty
+    fits = fit_batch(_times(t, empty._dated), Y, None, weights, empty._settings, 1, False)
+    fits._dated = empty._dated
+    return fits
+
+
+def _readings(dated: bool, Y: Data, t: Data, groups: Data, sample_weight: Data | None) -> Any:
+    import pandas as pd
+
+    check_beside(len(Y), t=t, groups=groups, sample_weight=sample_weight)
+    check_groups(*distinct(labels := np.asarray(groups)))
+    columns = {"t": _times(t, dated), "Y": as_vector(Y, "Y"), "group": labels}
+    if sample_weight is not None:
+        columns["sample_weight"] = as_array(sample_weight, "sample_weight")
+    return pd.DataFrame(columns)
+
+
+def _long(empty: GrowthFits, frame: Any) -> GrowthFits:
+    if len(frame) == 0:
+        return empty
+    weights = frame.get("sample_weight")
+    fits = fit_batch(frame["t"], frame["Y"], frame["group"], weights, empty._settings, 1, False)
+    fits._dated = empty._dated
+    return fits
+
+
+def fit_lazily(
+    t: Data, Y: Data, groups: Data | None, sample_weight: Data | None, settings: Settings
+) -> LazyGrowthFits:
+    curves, dated, given = Columns(Y, "Y"), _is_dated(t), {"t": t, "sample_weight": sample_weight}
+    if groups is None:
+        # What has one dimension is shared by all the curves, and so is small.
+        shared = [np.asarray(data) if np.ndim(data) == 1 else None for data in given.values()]
+        own = [
+            curves.beside(data, name) if np.ndim(data) > 1 else None for name, data in given.items()
+        ]
+        empty = _none(settings, dated, None)
+        return LazyGrowthFits(
+            Blocks.mapped(_wide, [curves.blocks, *own], empty, shared), curves.sizes, empty
+        )
+    times, weights = (curves.beside(data, name) for name, data in given.items())
+    labels = np.asarray(Columns(groups).empty if is_lazy(groups) else groups)[:0]
+    readings = Blocks.mapped(
+        _readings, [curves.blocks, times, curves.beside(groups, "groups"), weights], dated
+    )
+    nothing = np.empty(0)
+    # A curve's readings may lie in any partitions, so they are brought together first.
+    together = Columns(
+        _frame(readings, _readings(dated, nothing, nothing, labels, weights and nothing)).shuffle(
+            "group"
+        )
+    )
+    empty = _none(settings, dated, labels)
+    return LazyGrowthFits(Blocks.mapped(_long, [together.blocks], empty), together.sizes, empty)

@@ -1,0 +1,192 @@
+//! The outer loop, which alone asks for passes over the full data.
+//!
+//! It starts from a pilot sample's answer. Each round then scores every row, stops if the
+//! certificate is good enough, and otherwise solves exactly for the rows near the boundary. The rows
+//! and their weights are behind a [`Ledger`], in memory or in partitions.
+
+use super::dual::{Budget, Survey};
+use super::shape::Ellipsoid;
+use super::solver::{Fit, Options};
+use super::working::{Lifted, Patience, factorise};
+use crate::metric::Metric;
+use crate::source::Source;
+use crate::{Control, Error, Result};
+
+/// Ellipsoids are grown by this share, so that another machine's rounding leaves them feasible.
+const MARGIN: f64 = 64.0 * f64::EPSILON;
+
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Beta(f64),
+    Penalty(f64),
+}
+
+/// The dual problem, and how well to solve it.
+#[derive(Clone, Copy)]
+pub(super) struct Problem {
+    /// The cap on each unit of sample weight.
+    pub scale: f64,
+    pub budget: Budget,
+    /// The excess to reach.
+    pub tolerance: f64,
+}
+
+impl Form {
+    /// The cap on each unit of sample weight. Rows of rank 0 all have an even share.
+    pub fn scale(self, total: f64, rank: usize) -> f64 {
+        match self {
+            _ if rank == 0 => total.recip(),
+            Self::Beta(beta) => 1.0 / ((1.0 - beta) * total),
+            Self::Penalty(penalty) => 2.0 * penalty / rank as f64,
+        }
+    }
+
+    /// The β, if any one row could take all the weight. Sample weights then do not matter, and must
+    /// be dropped so as not to hide a light row's direction.
+    pub fn enclosing(self, total: f64, lightest: f64) -> Option<f64> {
+        let Self::Beta(beta) = self else { return None };
+        (self.scale(total, 1) * lightest >= 1.0).then_some(beta)
+    }
+}
+
+/// How the solve has gone, for choosing the next working set.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    /// Grows while rounds gain little: ties and clumps can hide how many rows must move.
+    pub boldness: usize,
+    pub last_excess: f64,
+}
+
+/// Keeps the rows' dual weights. All moments are in the coordinates of [`Ledger::frame`].
+pub(super) trait Ledger {
+    type Weights;
+
+    fn source(&self) -> &impl Source;
+
+    /// The rows' own mean and covariance.
+    fn frame(&self) -> &Metric;
+
+    /// Puts every row at its cap. Gives the moments, if they are `wanted`.
+    fn fill(&mut self, problem: Problem, wanted: bool, control: Control) -> Result<Option<Lifted>>;
+
+    /// Sets feasible weights near the best, and gives their moments.
+    fn start(&mut self, problem: Problem, control: Control) -> Result<Lifted>;
+
+    /// Scores every row under `metric`, which is that of the present weights.
+    fn survey(&mut self, problem: Problem, metric: &Metric, control: Control) -> Result<Survey>;
+
+    /// Solves for a working set chosen by the last survey, and gives the new moments.
+    fn improve(
+        &mut self,
+        problem: Problem,
+        survey: &Survey,
+        lifted: &Lifted,
+        progress: Progress,
+        control: Control,
+    ) -> Result<Lifted>;
+
+    /// The sum of the weights.
+    fn held(&self) -> f64;
+
+    /// The last survey's highest score among rows whose cap was clipped to 1, or 0.
+    fn dearest(&self, problem: Problem) -> f64;
+
+    /// At least `Σ cap · max(score / growth - rank, 0)`, for a `growth` that holds the dearest row.
+    fn penalty(&self, problem: Problem, growth: f64) -> f64;
+
+    /// Hands the weights over, divided by `divisor`.
+    fn close(&mut self, problem: Problem, divisor: f64) -> Self::Weights;
+}
+
+pub(super) fn solve<L: Ledger>(
+    ledger: &mut L,
+    form: Form,
+    options: Options,
+    control: Control,
+) -> Result<Fit<L::Weights>> {
+    let (m, n) = (ledger.source().len(), ledger.frame().rank());
+    let rank = n as f64;
+    // An excess of `n (exp(2 tol/n) - 1)` is a gap of `tol`.
+    let (budget, tolerance) = match form {
+        Form::Beta(_) => (Budget::Total(1.0), 1.9 * options.tol),
+        Form::Penalty(_) => (Budget::Price(rank), 0.9 * options.tol),
+    };
+    let problem = Problem { scale: form.scale(ledger.source().total(), n), budget, tolerance };
+    let settled = n == 0 || matches!(form, Form::Beta(0.0));
+    // Without moments, the frame is the answer.
+    let mut lifted = if settled {
+        ledger.fill(problem, ledger.frame().is_thin(), control)?
+    } else {
+        Some(ledger.start(problem, control)?)
+    };
+
+    let mut patience = Patience::default();
+    let mut progress = Progress { boldness: 1, last_excess: f64::INFINITY };
+    for n_iter in 1.. {
+        let (metric, objective) = match &lifted {
+            None => (ledger.frame().clone(), 0.0),
+            Some(lifted) => {
+                let factor = factorise(lifted).ok_or_else(singular)?;
+                (ledger.frame().then(&factor), factor.log_det() - rank * lifted[(n, n)])
+            }
+        };
+        let survey = ledger.survey(problem, &metric, control)?;
+        control.report((survey.excess / rank).ln() / (tolerance / rank).ln());
+        let done = settled || survey.excess <= tolerance || n_iter >= options.max_iter;
+        let Some(now) = lifted.filter(|_| !done && !patience.exhausted(&survey, objective, 4))
+        else {
+            let fit = certify(ledger, form, problem, metric, &survey, control)?;
+            return Ok(Fit { n_iter, converged: fit.gap <= options.tol, ..fit });
+        };
+        if survey.excess > 0.1 * progress.last_excess {
+            progress.boldness = (4 * progress.boldness).min(m);
+        }
+        lifted = Some(ledger.improve(problem, &survey, &now, progress, control)?);
+        progress.last_excess = survey.excess;
+    }
+    unreachable!("max_iter ends the loop")
+}
+
+/// Scales the metric to the feasible ellipsoid, and measures the gap to the dual's bound.
+fn certify<L: Ledger>(
+    ledger: &mut L,
+    form: Form,
+    problem: Problem,
+    metric: Metric,
+    survey: &Survey,
+    control: Control,
+) -> Result<Fit<L::Weights>> {
+    let (rank, held, mut divisor) = (metric.rank() as f64, ledger.held(), 1.0);
+    let (beta, growth, threshold, shift, gap);
+    match form {
+        _ if rank == 0.0 => {
+            beta = if let Form::Beta(given) = form { given } else { 0.0 };
+            (growth, threshold, shift, gap) = (1.0, 0.0, 0.0, 0.0);
+        }
+        Form::Beta(given) => {
+            (beta, growth) = (given, survey.tail_mean() / rank * (1.0 + MARGIN));
+            (threshold, shift) = (survey.level / growth, 0.0);
+            gap = 0.5 * rank * (growth * held).ln();
+        }
+        Form::Penalty(_) => {
+            // A row whose cap was clipped costs more outside than growing to hold it does.
+            growth = ledger.dearest(problem).max(rank) / rank * (1.0 + MARGIN);
+            let penalty = ledger.penalty(problem, growth);
+            beta = (1.0 - held / (problem.scale * ledger.source().total())).clamp(0.0, 1.0);
+            (threshold, shift, divisor) = (rank, 0.5 * (penalty + rank * rank.ln()), held);
+            gap = 0.5 * (rank * growth.ln() + penalty - rank * (1.0 - held));
+        }
+    }
+    let mut metric = metric.scaled(growth.recip());
+    metric.admit(ledger.source(), control)?;
+    let ellipsoid = Ellipsoid { metric };
+    let (objective, weights) = (shift - ellipsoid.log_det_q(), ledger.close(problem, divisor));
+    let gap = gap.max(0.0);
+    Ok(Fit { ellipsoid, weights, beta, objective, gap, threshold, n_iter: 0, converged: false })
+}
+
+pub(super) fn singular() -> Error {
+    Error::Invalid(
+        "the weights span so many orders of magnitude that the scatter is singular".into(),
+    )
+}
