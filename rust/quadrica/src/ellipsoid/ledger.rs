@@ -20,7 +20,7 @@ use crate::partitioned::protocol::{Among, Cut, Query, Tally, Update, garbled};
 use crate::partitioned::remote::Remote;
 use crate::simd::sum;
 use crate::source::Source;
-use crate::{Control, Error, Result, hull};
+use crate::{Control, Error, Groups, Result, hull};
 
 const MOST_SWEEPS: usize = 30;
 
@@ -69,6 +69,20 @@ fn level(set: &Working, point: &Point, control: Control) -> Result<f64> {
     Ok(set.dual(&set.weights, &scores).survey(control)?.level)
 }
 
+/// The set's weights, with those of identical rows moved to as few as can hold them. Weight that
+/// is spread thinly would take many passes to move again.
+fn packed(picks: &Picks, set: &Working, control: Control) -> Result<Vec<f64>> {
+    let Groups { first, of_row } = Groups::of_rows(picks.table()?, control)?;
+    let mut left = vec![0.0; first.len()];
+    of_row.iter().zip(&set.weights).for_each(|(&group, weight)| left[group] += weight);
+    let take = |(&group, &cap): (&usize, &f64)| {
+        let taken = cap.min(left[group]);
+        left[group] -= taken;
+        taken
+    };
+    Ok(of_row.iter().zip(&set.caps).map(take).collect())
+}
+
 /// Makes all the weights sum to 1, if they must, by moving the level among the picked rows. Gives
 /// whether those had the room.
 fn balance(set: &mut Working, band: &Band, problem: Problem, control: Control) -> Result<bool> {
@@ -113,7 +127,8 @@ impl Spread<'_> {
         point: Point,
         control: Control,
     ) -> Result<Lifted> {
-        let rows = picks.rows.iter().zip(&set.weights).zip(&set.caps);
+        let weights = packed(picks, set, control)?;
+        let rows = picks.rows.iter().zip(&weights).zip(&set.caps);
         let moved = rows.filter(|((row, weight), _)| row.weight != **weight);
         let changes = moved.map(|((row, weight), cap)| (row.position, weight / cap));
         (self.update, self.level) =
@@ -138,25 +153,40 @@ impl Spread<'_> {
             set.set_bias(picks.each(|row| blur * uniform(row.position, 0)), 0.0);
             set.solve(blur * slip * slip, control)
         };
-        let mut blur = 0.02 * frame.rank() as f64;
+        let (mut blur, mut noise) = (0.02 * frame.rank() as f64, 0f64);
         let mut point = solve(&mut set, &picks, blur)?.ok_or_else(singular)?;
         for done in 0..MOST_SWEEPS {
+            if done > 3 && done % 2 == 0 && done < 12 {
+                // Sweeps that do not settle have too noisy a sample.
+                self.most *= 2;
+                sweeper = Sweeper::new(rows, frame, self.slot, self.most);
+            }
             let (metric, level) = (frame.then(&point.factor), level(&set, &point, control)?);
             let band =
                 sweeper.sweep(&Cut { metric, level, blur, outer: true, scale: problem.scale })?;
             let mut next = band.working(frame, control)?;
             let before = next.weights.clone();
             balance(&mut next, &band, problem, control)?;
-            let finer = (blur / 30.0).max(1e-9);
+            // A blur finer than the rule's error would let one tie hide its neighbours from the sample.
+            let error = if let Budget::Total(_) = set.budget {
+                noise.max((band.held() - 1.0).abs())
+            } else {
+                noise
+            };
+            let finer = (0.1 * frame.rank() as f64 * error).clamp(blur / 30.0, blur).max(1e-9);
             let Some(better) = solve(&mut next, &band.picks, finer)? else {
                 // The rule missed a direction. A coarser one takes in more rows.
                 blur *= 10.0;
                 point = solve(&mut set, &picks, blur)?.ok_or_else(singular)?;
                 continue;
             };
-            let moves = next.weights.iter().zip(before).zip(caps(&band.picks, problem));
-            let moving: f64 = moves.map(|((now, before), cap)| (now - before).abs() / cap).sum();
-            if moving <= (self.most << (done / 3)) as f64 / 16.0 {
+            let moves =
+                || next.weights.iter().zip(&before).map(|(now, before)| (now - before).abs());
+            let moving: f64 = moves().zip(caps(&band.picks, problem)).map(|(x, cap)| x / cap).sum();
+            let variances =
+                moves().zip(&band.picks.rows).map(|(x, row)| x * x * (1.0 - row.chance));
+            noise = variances.sum::<f64>().sqrt();
+            if moving <= self.most as f64 / 16.0 {
                 let mut exact = self.working(&band.picks, &band.lifted, problem, control)?;
                 if balance(&mut exact, &band, problem, control)?
                     && let Some(point) = exact.solve(self.tolerance(problem), control)?
@@ -197,13 +227,16 @@ impl Ledger for Spread<'_> {
 
     fn start(&mut self, problem: Problem, control: Control) -> Result<Lifted> {
         let (rows, n) = (self.rows, self.frame.rank());
+        // A short tail is found sooner by a pilot that has room for it than by sweeps.
+        let tail = (rows.len() as f64 / (problem.scale * rows.total())) as usize;
+        let size = (if tail <= self.most { 3 * tail } else { 0 }).max(self.most / 2);
         // A draw can miss a direction, by very bad luck.
-        for size in [self.most / 2, self.most, 4 * self.most] {
+        for size in [size, 2 * size, 8 * size] {
             let (frame, odds) = (self.frame.clone(), Odds::of(size, rows, n));
             let picks =
                 rows.rows(self.slot, None, Query::Pilot { frame, odds, rows: rows.len() })?.0;
             // Rows with room for all the weight make a feasible start as they are.
-            let suffices = odds.is_none() || sum(&caps(&picks, problem)) >= 4.0;
+            let suffices = odds.is_none() || sum(&caps(&picks, problem)) >= 2.0;
             let shares =
                 picks.each(|row| if suffices { row.share } else { row.share / row.chance });
             let total = if suffices { sum(&shares) } else { rows.total() };

@@ -51,7 +51,9 @@ fn thin<T>(items: &mut Vec<(Picked, T)>, most: usize) {
         let mut keys: Vec<f64> = items.iter().map(|item| item.0.key).collect();
         let bar = *keys.select_nth_unstable_by(most, |a, b| b.total_cmp(a)).1;
         items.retain(|item| item.0.key > bar);
-        items.iter_mut().for_each(|(row, _)| row.chance = row.chance.min((row.importance / bar).max(row.floor)));
+        items.iter_mut().for_each(|(row, _)| {
+            row.chance = row.chance.min((row.importance / bar).max(row.floor))
+        });
     }
 }
 

@@ -126,7 +126,14 @@ impl<'a> Remote<'a> {
     /// Shares `most` rows among the partitions by their size.
     pub fn allowance(&self, most: usize, seed: u64) -> Allowance {
         let len = self.len() as f64;
-        Allowance { most, rate: most as f64 / len, bar: 0.0, floor: 0.0, typical: self.total() / len, seed }
+        Allowance {
+            most,
+            rate: most as f64 / len,
+            bar: 0.0,
+            floor: 0.0,
+            typical: self.total() / len,
+            seed,
+        }
     }
 
     fn ask(&self, slot: usize, update: Option<Update>, query: Query) -> Result<Reply> {

@@ -107,6 +107,14 @@ impl Partition<'_> {
     }
 }
 
+/// How unlikely a row is to change sides. Scores change by shares of themselves, and seldom by
+/// more than a tenth.
+#[inline(always)]
+fn remoteness(score: f64, level: f64) -> f64 {
+    let apart = (score - level).abs() / (score.min(level).abs() + 1e-9);
+    apart * (1.0 + 10.0 * apart)
+}
+
 /// The rows that one question is about.
 struct Reading<'a> {
     sample: &'a Sample<'a>,
@@ -185,7 +193,8 @@ impl Reading<'_> {
             share,
             weight: 0.0,
             score: 0.0,
-            chance: 1.0, floor: 0.0,
+            chance: 1.0,
+            floor: 0.0,
             importance: WANTED,
             key: WANTED,
         }
@@ -256,7 +265,7 @@ impl Reading<'_> {
         let lifted = Whitened { sample, frame }.lifted(&weights, self.control)?;
         let picks = self.picks(
             allowance,
-            |i| (scores[i] - cut.level).abs() + 1e-15,
+            |i| remoteness(scores[i], cut.level) + 1e-16,
             &[],
             |i, row| Picked { weight: weights[i], score: scores[i], ..row },
         );
@@ -293,7 +302,8 @@ impl Reading<'_> {
         // A partition that has more than its share of the misplaced rows may send more.
         let share = (allowance.rate * scores.len() as f64).ceil() as usize;
         let each_bound = (quota(&survey, rank) + share / 16).min(4 * share).min(allowance.most / 3);
-        let quotas = Quotas { free: allowance.most / 2, each_bound, lottery: each_bound / 2 };
+        let free = (share / 3).max(rank * (rank + 3)).min(allowance.most / 2);
+        let quotas = Quotas { free, each_bound, lottery: each_bound / 2 };
         let seed = allowance.seed << 44 ^ self.partition.offset;
         let wanted = if allowance.most > 0 {
             dual.pick(&Survey { floor: level, ..survey }, quotas, seed, self.control)?
@@ -305,7 +315,7 @@ impl Reading<'_> {
             Allowance { rate: if wide { 0.5 * allowance.rate } else { 0.0 }, ..allowance };
         let picks = self.picks(
             allowance,
-            |i| (scores[i] - level).abs() + 1e-3,
+            |i| remoteness(scores[i], level) + 1e-4,
             &wanted,
             |i, row| Picked { weight: weights[i], score: scores[i], ..row },
         );
