@@ -20,6 +20,8 @@ class Row:
     target: float | None = None
     #: The peer does a simpler job, and serves only as a unit of time.
     yardstick: bool = False
+    #: The answer failed its check.
+    wrong: bool = False
 
     @property
     def ratio(self) -> float:
@@ -29,36 +31,50 @@ class Row:
     def missed(self) -> bool:
         return self.target is not None and self.ratio < self.target
 
-    def __str__(self) -> str:
+    def cells(self) -> tuple[str, ...]:
+        """The text under each of ``COLUMNS``."""
         if self.yardstick:
-            result = f"{1 / self.ratio:.1f} of them"
+            result = f"{1 / self.ratio:,.1f} of them"
             target = f"at most {1 / self.target:.0f}" if self.target else ""
         else:
-            result = f"{self.ratio:,.1f}x"
+            result = f"{self.ratio:,.{1 + (self.ratio < 1)}f}x"
             target = f"{self.target:,g}x" if self.target else ""
-        cells = self.job, _duration(self.ours), self.peer, _duration(self.theirs), result
-        return LAYOUT.format(*cells, target + " MISSED" * self.missed)
+        target = "WRONG ANSWER" if self.wrong else target + " MISSED" * self.missed
+        return self.job, _duration(self.ours), self.peer, _duration(self.theirs), result, target
+
+    def __str__(self) -> str:
+        return LAYOUT.format(*self.cells()).rstrip()
 
 
-LAYOUT = "{:<58} {:>9}  {:<26} {:>9} {:>15}  {}"
-HEADER = LAYOUT.format("job", "Quadrica", "peer", "its time", "ratio", "target")
+COLUMNS = "job", "Quadrica", "peer", "its time", "ratio", "target"
+LAYOUT = "{:<72} {:>9}  {:<26} {:>9} {:>15}  {}"
+HEADER = LAYOUT.format(*COLUMNS)
 
 
 def _duration(seconds: float) -> str:
     unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}" if seconds < 999 else f"{seconds:.0f} s"
+    return f"{seconds * scale:{'.3g' if seconds * scale < 999 else '.0f'}} {unit}"
+
+
+def _settle() -> None:
+    """BLAS and OpenMP threads spin for a while after a call, and would slow whoever is next."""
+    for _ in range(15):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.001:
+            return
 
 
 def timed(call: Callable[[], T], budget: float = 0.5) -> tuple[float, T]:
     """The best time of as many calls as fit in ``budget`` seconds, and the result."""
-    # BLAS and OpenMP threads spin for a while after a call, and would slow whoever is next.
-    time.sleep(0.15)
-    times: list[float] = []
-    while sum(times) < budget or (len(times) < 3 and sum(times) < 4 * budget):
+    _settle()
+    best, spent, calls = float("inf"), 0.0, 0
+    while spent < budget or (calls < 3 and spent < 4 * budget):
         start = time.perf_counter()
         result = call()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+        took = time.perf_counter() - start
+        best, spent, calls = min(best, took), spent + took, calls + 1
+    return best, result
 
 
 def versus(

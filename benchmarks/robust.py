@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ _SCRIPT = """
 arguments <- commandArgs(TRUE); set.seed(1); best <- Inf; spent <- 0
 X <- matrix(readBin(arguments[1], "double", 1e8), ncol = as.integer(arguments[2]), byrow = TRUE)
 fit <- if (arguments[3] == "mcd") robustbase::covMcd else rrcov::CovMve
-while (spent < 1) {
+while (spent < as.numeric(arguments[4])) {
   start <- Sys.time(); found <- fit(X); took <- as.numeric(Sys.time() - start, units = "secs")
   best <- min(best, took); spent <- spent + took
 }
@@ -29,19 +29,30 @@ cat(format(c(best, raw), digits = 17))
 """
 
 
+@cache
+def has_r() -> bool:
+    """Whether R's peers are installed. If not, it says so once."""
+    command = ["Rscript", "-e", "library(robustbase); library(rrcov)"]
+    if shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode:
+        return True
+    print("R, with robustbase and rrcov, is not installed: their rows are left out.")
+    return False
+
+
 def contaminated(kind: str, m: int, n: int) -> Array:
     X = make(kind, m, n)
     X[: m // 10] += 8 * X.std(axis=0)
     return X
 
 
-def _in_r(X: Array, method: str) -> tuple[float, float]:
+def in_r(X: Array, method: str, budget: float = 1.0) -> tuple[float, float]:
     """R's time, and the objective of the ``h`` rows nearest under its raw estimate."""
     n, h = X.shape[1], (sum(X.shape) + 1) // 2
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(data := Path(folder, "x"))
         (script := Path(folder, "fit.R")).write_text(_SCRIPT)
-        printed = subprocess.check_output(["Rscript", script, data, str(n), method], text=True)
+        command = ["Rscript", script, data, str(n), method, str(budget)]
+        printed = subprocess.check_output(command, text=True)
     seconds, *numbers = map(float, printed.split())
     shape = quadrica.Ellipsoid(numbers[:n], np.reshape(numbers[n:], (n, n)))
     scores = shape.squared_distance(X)
@@ -54,10 +65,7 @@ def _in_r(X: Array, method: str) -> tuple[float, float]:
 def rows() -> Iterator[Row]:
     sizes = (1_000, 5), (10_000, 10), (100_000, 10)
     jobs = [("mcd", "robustbase covMcd", (4, 4, 4)), ("mve", "rrcov CovMve", (2, 10, 30))]
-    if not shutil.which("Rscript"):
-        print("R, with robustbase and rrcov, is not installed: their rows are left out.")
-        jobs = []
-    for method, peer, targets in jobs:
+    for method, peer, targets in jobs if has_r() else []:
         for (m, n), target in zip(sizes, targets, strict=True):
             for name, X in (
                 ("clean", make("normal", m, n)),
@@ -65,7 +73,7 @@ def rows() -> Iterator[Row]:
             ):
                 job = f"{method.upper()} {m:,} x {n}, {name}"
                 seconds, model = timed(partial(quadrica.create(method).fit, X))
-                theirs, objective = _in_r(X, method)
+                theirs, objective = in_r(X, method)
                 require(model.objective_ <= objective + 1e-9, job)
                 yield Row(job, seconds, peer, theirs, target)
     for m, n in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
