@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench paper
+.PHONY: demo test lint test-install bench paper
 
 demo: .venv/built
 	$(BIN)/python examples/cancer_csv.py > .venv/cancer.csv
@@ -22,8 +22,20 @@ lint: .venv/built .venv/group-test .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# From the sdist into a new environment. Cargo reuses what .venv/built compiled from the same files.
+test-install: .venv/built
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	$(BIN)/maturin sdist --out "$$folder" && \
+	$(PYTHON) -m venv --without-pip "$$folder/env" && \
+	CARGO_TARGET_DIR="$${CARGO_TARGET_DIR:-$(CURDIR)/target}" \
+	$(BIN)/python -m pip --python "$$folder/env" install --quiet --no-compile --no-cache-dir \
+		"$$(echo "$$folder"/*.tar.gz)[plot]" && \
+	"$$folder/env/bin/python" .ci/smoke.py
+
+# ONLY names families, MATCH picks rows by words, and MARKDOWN is a file to write the table to.
 bench: .venv/built .venv/group-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(MATCH),--match "$(MATCH)") \
+		$(if $(MARKDOWN),--markdown "$(MARKDOWN)")
 
 paper: .venv/plugins
 	$(BIN)/python -m benchmarks.paper
