@@ -33,6 +33,8 @@ class Method:
         Takes the method's options as keywords, and returns an unfitted estimator.
     summary : str
         One line on what it does.
+    distributed : bool
+        Whether its estimator fits a Dask data frame without collecting it. A keyword.
 
     Attributes
     ----------
@@ -44,6 +46,7 @@ class Method:
     task: str
     factory: Callable[..., Any]
     summary: str
+    distributed: bool = field(default=False, kw_only=True)
     origin: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:

@@ -80,7 +80,7 @@ class Columns:
 
     def lazily(self, function: Callable[..., Any], empty: Any, *others: Blocks | None) -> da.Array:
         """``function``, as it is now, of each partition. It gives rows like ``empty``."""
-        blocks = Blocks.mapped(_apply, [self.blocks, *others], _frozen(function))
+        blocks = Blocks.mapped(_apply, [self.blocks, *others], frozen(function))
         return blocks.array(self.sizes, np.asarray(empty))
 
 
@@ -107,10 +107,14 @@ class _Freezer(cloudpickle.Pickler):  # type: ignore[misc]
         return (type(None), ()) if isinstance(value, da.Array) else super().reducer_override(value)
 
 
-def _frozen(function: Callable[..., Any]) -> bytes:
+def frozen(function: Callable[..., Any]) -> bytes:
     _Freezer(file := io.BytesIO()).dump(function)
     return file.getvalue()
 
 
-def _apply(frozen: bytes, *blocks: Data) -> Any:
-    return np.asarray(pickle.loads(frozen)(*blocks))
+def thawed(function: bytes) -> Callable[..., Any]:
+    return pickle.loads(function)
+
+
+def _apply(function: bytes, *blocks: Data) -> Any:
+    return np.asarray(thawed(function)(*blocks))

@@ -4,6 +4,7 @@ This module declares the commands. What they do is imported when one runs, so th
 """
 
 import gc
+import io
 import sys
 import warnings
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from .. import __version__
 from ._layout import Layout
 
 app = typer.Typer(
@@ -23,6 +25,16 @@ app = typer.Typer(
 )
 
 File = Annotated[str, Argument(help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")]
+Files = Annotated[
+    str,
+    Argument(
+        help="A CSV, TSV, Parquet or xlsx file, a folder of Parquet files, or - for standard input."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask cluster for a folder. By default, local threads."),
+]
 Target = Annotated[str | None, Option(help="The column of classes, or of a curve's readings.")]
 Time = Annotated[str | None, Option(help="For a curve, the column of times or dates.")]
 Columns = Annotated[str | None, Option(help="The columns to use, as a,b. By default all numbers.")]
@@ -43,6 +55,21 @@ def _names(listed: str | None) -> list[str] | None:
 
 def _layout(options: dict[str, Any]) -> Layout:
     return Layout(**{name: options[name] for name in Layout._fields})
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"quadrica {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -66,7 +93,7 @@ def check(name: str) -> None:
 @app.command()
 def fit(
     method: str,
-    file: File,
+    file: Files,
     target: Target = None,
     time: Time = None,
     group: Annotated[
@@ -78,6 +105,7 @@ def fit(
     output: Output = None,
     report: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
     json: Json = False,
+    scheduler: Scheduler = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
     header_line: Header = None,
@@ -88,18 +116,21 @@ def fit(
 ) -> None:
     """Fit a method to a table, and print a summary."""
     layout = _layout(locals())
-    from ._commands import Roles, run_fit
+    from ._commands import Outputs, Source, run_fit
+    from ._inputs import Roles
 
     roles = Roles(target, time, group, _names(columns))
-    run_fit(method, file, layout, roles, settings or [], save, output, report, json)
+    outputs = Outputs(save, output, report, json)
+    run_fit(method, Source(file, layout, scheduler), roles, settings or [], outputs)
 
 
 @app.command()
 def predict(
     model: Path,
-    file: File,
+    file: Files,
     columns: Columns = None,
     output: Output = None,
+    scheduler: Scheduler = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
     header_line: Header = None,
@@ -110,9 +141,9 @@ def predict(
 ) -> None:
     """Apply a saved model to a table, matching columns by name. Prints CSV, or writes --output."""
     layout = _layout(locals())
-    from ._commands import run_predict
+    from ._commands import Source, run_predict
 
-    run_predict(model, file, layout, _names(columns), output)
+    run_predict(model, Source(file, layout, scheduler), _names(columns), output)
 
 
 @app.command()
@@ -133,8 +164,8 @@ def compare(
 ) -> None:
     """Cross-validate classifiers on the same folds."""
     layout = _layout(locals())
-    from ._commands import Roles
     from ._compare import run_compare
+    from ._inputs import Roles
 
     roles = Roles(target, None, None, _names(columns))
     run_compare(file, layout, roles, _names(methods), folds, json)
@@ -143,6 +174,9 @@ def compare(
 def main() -> None:
     """Exits with 0, with 1 for a problem in the data or options, or with 2 for wrong usage."""
     warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Rows and names are written as they are read, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     # Imports make many objects that live to the end, and sweeping them is wasted time.
     gc.set_threshold(200_000)
     try:

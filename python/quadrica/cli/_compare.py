@@ -1,6 +1,5 @@
 """``quadrica compare``."""
 
-import json
 import sys
 import time
 import warnings
@@ -14,7 +13,8 @@ from sklearn.model_selection import StratifiedKFold
 from .. import _text
 from .._labels import as_labels
 from .._registry import create, methods
-from ._commands import Roles, gather, plain
+from ._inputs import Roles, gather
+from ._json import print_json
 from ._layout import Layout
 from ._reading import read
 
@@ -66,7 +66,7 @@ def run_compare(
             "columns_left_out": inputs.left_out,
             "folds": count,
         }
-        print(json.dumps(plain(facts | {"scores": scores, "failed": failures}), indent=2))
+        print_json(facts | {"scores": scores, "failed": failures})
         return
     rows = (
         [

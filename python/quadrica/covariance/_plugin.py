@@ -9,8 +9,22 @@ from ._robust import RobustMCD, RobustMVE
 @hookimpl
 def quadrica_methods() -> list[Method]:
     return [
-        Method("gaussian", "covariance", GaussianCovariance, "Mean and covariance"),
-        Method("mcd", "covariance", RobustMCD, "Robust minimum covariance determinant"),
-        Method("mve", "covariance", RobustMVE, "Robust minimum-volume ellipsoid"),
-        Method("outliers", "outliers", OutlierDetector, "Outlier p-values from a robust fit"),
+        Method(
+            "gaussian", "covariance", GaussianCovariance, "Mean and covariance", distributed=True
+        ),
+        Method(
+            "mcd",
+            "covariance",
+            RobustMCD,
+            "Robust minimum covariance determinant",
+            distributed=True,
+        ),
+        Method("mve", "covariance", RobustMVE, "Robust minimum-volume ellipsoid", distributed=True),
+        Method(
+            "outliers",
+            "outliers",
+            OutlierDetector,
+            "Outlier p-values from a robust fit",
+            distributed=True,
+        ),
     ]

@@ -11,10 +11,40 @@ from ._prototype import NearestPrototype
 @hookimpl
 def quadrica_methods() -> list[Method]:
     return [
-        Method("lda", "classify", LinearDiscriminant, "Gaussian classes with one covariance"),
-        Method("qda", "classify", QuadraticDiscriminant, "Gaussian classes, each with its own"),
-        Method("fisher", "classify", FisherDiscriminant, "Fisher's direction for two classes"),
-        Method("least-squares", "classify", LeastSquaresClassifier, "Least squares on ±1 targets"),
+        Method(
+            "lda",
+            "classify",
+            LinearDiscriminant,
+            "Gaussian classes with one covariance",
+            distributed=True,
+        ),
+        Method(
+            "qda",
+            "classify",
+            QuadraticDiscriminant,
+            "Gaussian classes, each with its own",
+            distributed=True,
+        ),
+        Method(
+            "fisher",
+            "classify",
+            FisherDiscriminant,
+            "Fisher's direction for two classes",
+            distributed=True,
+        ),
+        Method(
+            "least-squares",
+            "classify",
+            LeastSquaresClassifier,
+            "Least squares on ±1 targets",
+            distributed=True,
+        ),
         Method("perceptron", "classify", Perceptron, "Rosenblatt's error-correcting rule"),
-        Method("prototype", "classify", NearestPrototype, "The nearest class mean or prototype"),
+        Method(
+            "prototype",
+            "classify",
+            NearestPrototype,
+            "The nearest class mean or prototype",
+            distributed=True,
+        ),
     ]

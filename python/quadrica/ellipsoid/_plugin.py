@@ -8,8 +8,20 @@ from ._conditional import ConditionalMVE
 @hookimpl
 def quadrica_methods() -> list[Method]:
     return [
-        Method("cmve", "covariance", ConditionalMVE, "Conditional minimum-volume ellipsoid"),
-        Method("ellipsoid-classifier", "classify", EllipsoidClassifier, "One ellipsoid a class"),
+        Method(
+            "cmve",
+            "covariance",
+            ConditionalMVE,
+            "Conditional minimum-volume ellipsoid",
+            distributed=True,
+        ),
+        Method(
+            "ellipsoid-classifier",
+            "classify",
+            EllipsoidClassifier,
+            "One ellipsoid a class",
+            distributed=True,
+        ),
         Method(
             "ellipsoid-classifier-cv",
             "classify",

@@ -121,7 +121,7 @@ def _none(settings: Settings, dated: bool, groups: Data | None) -> GrowthFits:
 def _is_dated(t: Data) -> bool:
     if not is_lazy(t):
         return as_times(t)[1]
-    return any(dtype.kind == "M" for dtype in (t.dtypes if hasattr(t, "columns") else [t.dtype]))
+    return any(dtype.kind == "M" for dtype in ([t.dtype] if hasattr(t, "dtype") else t.dtypes))
 
 
 def _times(t: Data, dated: bool) -> Any:

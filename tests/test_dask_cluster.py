@@ -1,0 +1,94 @@
+"""Two real worker processes, and the command line on a folder."""
+
+import json
+import os
+import subprocess
+import sys
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import quadrica as q
+from numpy.testing import assert_allclose, assert_array_equal
+
+from benchmarks.dask import awkward, two_workers
+
+X = awkward("heavy", 60_000, 4, 0)
+Y = (X[:, 0] + X[:, 1] > 0) * 1
+
+
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client, dask.config.set({"quadrica.working-set": 30_000}):
+        yield client
+
+
+def outputs(model):
+    return model.decision_function(X) if hasattr(model, "classes_") else model.mahalanobis(X)
+
+
+@pytest.mark.parametrize("name", [name for name, one in q.methods().items() if one.distributed])
+@pytest.mark.parametrize("chunks", [(0, 1, 40_000, 0, 19_999), 3500])
+def test_in_memory_answers(client, name, chunks):
+    there = q.create(name).fit(da.from_array(X, (chunks, 2)), Y)
+    tolerance = 0.03 if name in ("mcd", "mve", "outliers") else 2e-3 if name == "cmve" else 1e-8
+    assert_allclose(outputs(there), outputs(q.create(name).fit(X, Y)), tolerance, tolerance)
+
+
+@pytest.mark.parametrize(("name", "reading"), [("qda", 1), ("cmve", 4), ("outliers", 7)])
+def test_a_worker_that_dies_changes_nothing(client, name, reading, tmp_path):
+    def read(block, block_id=None):
+        if block_id[0] == 5:
+            with open(tmp_path / "readings", "ab") as log:
+                log.write(b".")
+                log.flush()
+                if log.tell() == reading:
+                    os._exit(1)
+        return block
+
+    client.wait_for_workers(2)
+    lazy, before = da.from_array(X, (6000, -1)), set(client.run(os.getpid).values())
+    model = q.create(name).fit(lazy.map_blocks(read, meta=X[:0]), Y)
+    client.wait_for_workers(2)
+    assert set(client.run(os.getpid).values()) != before
+    assert_array_equal(outputs(model), outputs(q.create(name).fit(lazy, Y)))
+
+
+@pytest.fixture
+def command(tmp_path):
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(note="x", kind=np.where(Y, "yes", "no"))
+    (tmp_path / "rows").mkdir()
+    for at, rows in enumerate([slice(0, 100), slice(0, 0), slice(100, None)]):
+        frame[rows].to_parquet(tmp_path / "rows" / f"{at}.parquet")
+    (tmp_path / "rows" / "_SUCCESS").touch()
+
+    def run(words, code=0):
+        line = [sys.executable, "-m", "quadrica", *words.split()]
+        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+        assert done.returncode == code, done.stderr
+        return done.stderr if code else done.stdout
+
+    return run
+
+
+def test_a_folder_on_a_cluster(client, command, tmp_path):
+    there = f"--scheduler {client.scheduler.address}"
+    said = json.loads(
+        command(f"fit lda rows --target kind --json --save m --report r.html {there}")
+    )
+    assert (said["rows"], said["columns_used"]) == (len(X), list("abcd"))
+    here = q.LinearDiscriminant().fit(X, np.where(Y, "yes", "no"))
+    assert_allclose(said["fitted"]["coef"], here.coef_, 1e-8)
+    command(f"predict m rows --output new {there}")
+    assert_array_equal(pd.read_parquet(tmp_path / "new")["prediction"], here.predict(X))
+
+
+def test_a_folder_on_local_threads(command, tmp_path):
+    assert "outliers among 60000 rows" in command("fit outliers rows --output flagged --save m")
+    written = pd.read_parquet(tmp_path / "flagged")
+    assert_array_equal(written[list("abcd")], X)
+    assert_array_equal(written["outlier"], q.OutlierDetector().fit(X).outliers_)
+    assert "new folder" in command("predict m rows --output flagged", 1)
+    assert "not distributed" in command("fit ward rows", 1)
