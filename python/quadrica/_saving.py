@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from . import _core
 from ._files import replacing
 from ._records import RECORDS
 from ._registry import Method, methods, plugin_problems
+from ._saved_state import check_estimator, check_record
 
 FORMAT, VERSION = "quadrica-model", 1
 
@@ -97,41 +99,74 @@ class _Writer:
         }
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
-    def decode(child: Any) -> Any:
-        return _decode(child, archive)
+class _Reader:
+    """Never takes much more memory than the file does, whatever sizes the file declares."""
 
-    match node:
-        case list():
-            return [decode(item) for item in node]
-        case {"float": str(text)}:
-            return float(text)
-        case {"tuple": list(items)}:
-            return tuple(decode(items))
-        case {"dict": list(pairs)}:
-            return dict(decode(pairs))
-        case {"unsaved": str(was)}:
-            return Unsaved(was)
-        case {"array": int(at), "scalar": scalar}:
-            with archive.open(f"{at}.npy") as file:
-                array = np.lib.format.read_array(file, allow_pickle=False)
-                # Reading to the end is what checks the sum.
-                file.read()
-            return array[()] if scalar else array
-        case {"objects": list(items), "shape": shape}:
-            return np.fromiter(decode(items), object, len(items)).reshape(shape)
-        case {"record": str(name), "state": state}:
-            return _restored(object.__new__(RECORDS[name]), decode(state), "__setstate__")
-        case {"estimator": str(name), "origin": origin, "params": dict(params), "state": state}:
-            if name not in methods() or methods()[name].origin != origin:
-                problems = "".join(f"\n{problem}" for problem in plugin_problems())
-                raise _Refusal(f"needs the method {name!r}; install {origin}{problems}")
-            model = methods()[name].factory(**{key: decode(item) for key, item in params.items()})
-            state = decode(state)
-            return _restored(model, state, "restore_quadrica_state") if state else model
-        case dict():
-            raise ValueError(f"unknown entry with the keys {list(node)}")
-    return node
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self._archive, self._unread = archive, set(archive.namelist())
+        self._bytes = sum(member.file_size for member in archive.infolist())
+        # Members are stored as they are, but someone may have zipped them again.
+        if self._bytes > 100 * size + 2**26:
+            raise ValueError(f"its {size} bytes claim to hold {self._bytes}")
+
+    def _check_shape(self, shape: Any) -> None:
+        if not all(0 <= length <= self._bytes for length in shape):
+            raise ValueError(f"an array has the shape {shape}")
+
+    def _array(self, name: str) -> Any:
+        if name not in self._unread:
+            raise ValueError(f"{name} is missing, or is used twice")
+        self._unread.remove(name)
+        with self._archive.open(name) as file:
+            old = npy.read_magic(file) == (1, 0)
+            shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
+                file
+            )
+            self._check_shape(shape)
+            left = self._archive.getinfo(name).file_size - file.tell()
+            # With nothing left over, reading the array reaches the end, which checks the sum.
+            if math.prod(shape) * max(dtype.itemsize, 1) != left:
+                raise ValueError(f"{name} has {left} bytes for the shape {shape} of {dtype}")
+            file.seek(0)
+            array = npy.read_array(file, allow_pickle=False)
+        return array.astype(dtype.newbyteorder("="), copy=False)
+
+    def _estimator(self, name: str, origin: Any, params: dict[str, Any], state: Any) -> Any:
+        if name not in methods() or methods()[name].origin != origin:
+            problems = "".join(f"\n{problem}" for problem in plugin_problems())
+            raise _Refusal(f"needs the method {name!r}; install {origin}{problems}")
+        model = methods()[name].factory(**{key: self.decode(item) for key, item in params.items()})
+        if (state := self.decode(state)) != {}:
+            check_estimator(name, _restored(model, state, "restore_quadrica_state"))
+        return model
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case list():
+                return [self.decode(item) for item in node]
+            case {"float": str(text)}:
+                return float(text)
+            case {"tuple": list(items)}:
+                return tuple(self.decode(items))
+            case {"dict": list(pairs)}:
+                return dict(self.decode(pairs))
+            case {"unsaved": str(was)}:
+                return Unsaved(was)
+            case {"array": int(at), "scalar": scalar}:
+                array = self._array(f"{at}.npy")
+                return array[()] if scalar else array
+            case {"objects": list(items), "shape": list(shape)}:
+                self._check_shape(shape)
+                return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
+            case {"record": str(name), "state": state}:
+                result = object.__new__(RECORDS[name])
+                check_record(name, _restored(result, self.decode(state), "__setstate__"))
+                return result
+            case {"estimator": str(name), "origin": origin, "params": dict(params), "state": state}:
+                return self._estimator(name, origin, params, state)
+            case dict():
+                raise ValueError(f"unknown entry with the keys {list(node)}")
+        return node
 
 
 def _restored(target: Any, state: dict[str, Any], hook: str) -> Any:
@@ -144,6 +179,21 @@ def _restored(target: Any, state: dict[str, Any], hook: str) -> Any:
     return target
 
 
+def _checked_notes(notes: dict[str, Any], model: Any) -> dict[str, Any]:
+    """The command line's notes, if they describe this model, or these models by group."""
+    if notes == {}:
+        return notes
+    models = list(model.values()) if notes.get("group") else [model]
+    names = [*notes["columns"], notes.get("group") or ""]
+    if not (
+        isinstance(notes["columns"], list)
+        and all(isinstance(name, str) for name in names)
+        and {getattr(method_of(one), "task", None) for one in models} == {notes["task"]} - {None}
+    ):
+        raise ValueError("its notes do not describe its model")
+    return notes
+
+
 def write(model: Any, path: str | os.PathLike[str], notes: dict[str, Any]) -> None:
     writer = _Writer()
     document = {"format": FORMAT, "version": VERSION, "written_by": _core.VERSION}
@@ -152,7 +202,7 @@ def write(model: Any, path: str | os.PathLike[str], notes: dict[str, Any]) -> No
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(document, allow_nan=False))
         for at, array in enumerate(writer.arrays):
             with archive.open(f"{at}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                npy.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
@@ -161,6 +211,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
+                reader = _Reader(archive, os.fstat(file.fileno()).st_size)
                 document = json.loads(archive.read("model.json"))
                 if document["format"] != FORMAT:
                     raise ValueError(f"its format is {document['format']!r}")
@@ -169,7 +220,8 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
                         f"has format version {document['version']}, from a newer Quadrica "
                         f"({document['written_by']}); upgrade to open it"
                     )
-                return _decode(document["model"], archive), dict(document["notes"])
+                model = reader.decode(document["model"])
+                return model, _checked_notes(document["notes"], model)
         except _Refusal as error:
             raise ValueError(f"{path} {error}") from None
         except Exception as error:

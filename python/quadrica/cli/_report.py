@@ -68,14 +68,17 @@ def _tables(task: str, section: Section) -> Iterator[str]:
         yield _table(title, model.explain(X, model.outliers_))
 
 
-def _pictures(section: Section) -> Iterator[str]:
+def _pictures(task: str, section: Section) -> Iterator[str]:
     """One for each of the model's methods whose name begins with ``plot`` and that takes ``ax``."""
     try:
         from matplotlib.figure import Figure
     except ImportError:
         yield "<p>Install Quadrica's 'plot' extra to see pictures here.</p>"
         return
-    for name in (name for name in dir(section.model) if name.startswith("plot")):
+    names = [name for name in dir(type(section.model)) if name.startswith("plot")]
+    # An outlier detector's own plot is its tolerance ellipse, with the outliers marked.
+    repeated = ["plot_tolerance"] if task == "outliers" and "plot" in names else []
+    for name in (name for name in names if name not in repeated):
         draw, figure = getattr(section.model, name), Figure((6, 4.2), layout="constrained")
         if not callable(draw) or "ax" not in (takes := inspect.signature(draw).parameters):
             continue
@@ -100,7 +103,7 @@ def write_report(
         f"<h2>Summary</h2><pre>{escape(summary)}</pre>",
     ]
     shown = sections[:_MOST_SECTIONS]
-    body += [picture for section in shown for picture in _pictures(section)]
+    body += [picture for section in shown for picture in _pictures(task, section)]
     body += [f"<p>Pictures are of the first {len(shown)} groups.</p>"] * (
         len(shown) < len(sections)
     )

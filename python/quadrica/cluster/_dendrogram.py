@@ -36,9 +36,12 @@ class Dendrogram:
     def __init__(self, linkage: Data, sample_weight: Data | None = None) -> None:
         self.linkage = np.array(as_array(linkage, "linkage"), np.float64, order="C", ndmin=2)
         self.sample_weight = as_weights(sample_weight)
+        if self.linkage.ndim != 2:
+            raise ValueError(f"linkage must be 2-D, but has the shape {self.linkage.shape}")
         _core.check_linkage(self.linkage)
-        if self.sample_weight is not None and len(self.sample_weight) != self.n_rows:
-            raise ValueError(f"sample_weight must hold {self.n_rows} values, one a row")
+        if self.sample_weight is not None:
+            # Cutting checks the weights.
+            _core.cut(self.linkage, 1, self.sample_weight)
 
     @classmethod
     def _of(cls, linkage: Floats, weights: Floats | None) -> Self:
@@ -61,7 +64,8 @@ class Dendrogram:
     @property
     def increases(self) -> Floats:
         """What each merge adds to the within-cluster sum of squares."""
-        return np.square(self.heights) / 2
+        with np.errstate(over="ignore"):
+            return self.heights / 2 * self.heights
 
     def cut(self, n_clusters: int | None = None, height: float | None = None) -> Indices:
         """Each row's cluster, numbered from 0 by falling size.

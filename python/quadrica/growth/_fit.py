@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core, _text
 from .._errors import ConvergenceWarning, warn
-from .._input import Data, Floats, as_choice, as_vector, as_weights
+from .._input import Data, Floats, as_choice, as_number, as_vector, as_weights
 from .._records import record
 from .._runtime import Job
 from ._results import FIELDS, STATUSES, Results, Settings, t_quantile
@@ -82,10 +82,21 @@ class GrowthFit(Results):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.t, self.y, self.sample_weight = state["readings"]
-        self._settings, self._dated = Settings(**state["settings"]), state["dated"]
-        self._rows = np.array([state["numbers"][name] for name in FIELDS], dtype=np.float64)
-        (self.m_crossing, self.m_mean), self._refusal = state["hotelling"], state["refusal"]
+        t, y, weights = state["readings"]
+        self.t, self.y, self.sample_weight = (
+            as_vector(t, "t"),
+            as_vector(y, "y"),
+            as_weights(weights),
+        )
+        settings = dict(state["settings"])
+        if settings["baseline"] is None:
+            settings["baseline"] = "fit"
+        self._settings, self._dated = Settings.of(**settings), bool(state["dated"])
+        self._rows = np.array([as_number(state["numbers"][name], name) for name in FIELDS])
+        self.m_crossing, self.m_mean = (as_number(m, "m") for m in state["hotelling"])
+        self._refusal = str(state["refusal"])
+        if self._rows[0] not in range(len(STATUSES)) or len(self.t) != len(self.y):
+            raise ValueError("the fit's status or readings are damaged")
 
     @property
     def status(self) -> str:
@@ -118,13 +129,22 @@ class GrowthFit(Results):
             times.shape
         )
         reach = t_quantile(level, self._get("freedom"))
-        scatter = self.sigma * predicting * (np.sqrt(np.abs(centre)) if noise == "counts" else 1)
-        if noise == "multiplicative":
-            with np.errstate(all="ignore"):
-                factor = np.exp(reach * np.hypot(spread / centre, scatter))
-                return centre / factor, centre * factor
-        half = reach * np.hypot(spread, scatter)
-        return centre - half, centre + half
+        sigma = self.sigma if predicting else 0.0
+        with np.errstate(all="ignore"):
+            if noise == "multiplicative":
+                factor = np.exp(reach * np.hypot(spread / centre, sigma))
+                low, high = np.sort([centre / factor, centre * factor], axis=0)
+            else:
+                half = reach * np.hypot(
+                    spread, sigma * (np.sqrt(np.abs(centre)) if noise == "counts" else 1)
+                )
+                low, high = centre - half, centre + half
+        # Far from the readings the curve or its error can leave the range of a float.
+        lost = (np.isnan(low) | np.isnan(high)) & ~np.isnan(centre)
+        positive = noise == "multiplicative"
+        floor = np.where(positive & (centre >= 0), 0, -np.inf)
+        ceiling = np.where(positive & (centre == 0) & (spread == 0), 0, np.inf)
+        return np.where(lost, floor, low)[()], np.where(lost, ceiling, high)[()]
 
     def summary(self) -> str:
         """The status, and each parameter with its standard error and 95% interval."""

@@ -156,35 +156,34 @@ class Results:
         """The lower end of K's 95% interval: all that unsaturated data say of it."""
         return np.asarray(self.confint()["capacity"])[..., 0][()]
 
-    def _odds(self, fraction: Any) -> Any:
-        """``m e^(-at)`` where the curve is at this fraction of K."""
+    def _log_odds(self, fraction: Any) -> Any:
+        """``ln(m e^(-at))`` where the curve is at this fraction of K."""
         shape, fall = self.shape, -np.log(fraction)
-        return np.where(shape == 0, fall, np.expm1(shape * fall))
+        return shape * fall + np.log(np.where(shape == 0, fall, -np.expm1(-shape * fall)))
 
-    def _time_at(self, odds: Any) -> Any:
-        return self._get("midpoint") + np.log(self._odds(0.5) / odds) / self.rate
+    def _time_at(self, log_odds: Any) -> Any:
+        return self._get("midpoint") + (self._log_odds(0.5) - log_odds) / self.rate
 
     @property
     def m(self) -> Any:
         """The constant in ``K (1 + m e^(-at))^(-1/ν)``, or ``K exp(-m e^(-at))``, for time counted
         from `origin`."""
         with np.errstate(over="ignore"):
-            return self._odds(0.5) * np.exp(
-                self.rate * (self._get("midpoint") - self._get("origin"))
-            )
+            lead = self._get("midpoint") - self._get("origin")
+            return np.exp(self._log_odds(0.5) + self.rate * lead)
 
     def time_to(self, fraction: Data) -> Any:
         """The time at which the curve is at this fraction of K."""
         shares = np.asarray(fraction, dtype=np.float64)
         if not ((shares > 0) & (shares < 1)).all():
             raise ValueError(f"fraction must be between 0 and 1, got {fraction}")
-        return as_dates(self._time_at(self._odds(shares)), self._dated)
+        return as_dates(self._time_at(self._log_odds(shares)), self._dated)
 
     @property
     def lag(self) -> Any:
         """The time from `origin` until the steepest tangent leaves the starting level."""
         shape = np.maximum(self.shape, 1e-300)
-        steepest = self._time_at(np.where(self.shape == 0, 1, shape))
+        steepest = self._time_at(np.log(np.where(self.shape == 0, 1, shape)))
         # That tangent takes (1 + ν)/a to rise from the baseline. Falling, it starts from K.
         span = (1 + shape) / np.abs(self.rate)
         before = np.where(self.rate > 0, 1, np.expm1(np.log1p(shape) / shape))

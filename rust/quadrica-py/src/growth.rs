@@ -108,7 +108,9 @@ pub fn fit_growth<'py>(
 ) -> PyResult<(Array<'py>, Option<Array<'py>>)> {
     let (t, y, weights, settings) =
         (data.0.as_slice()?, data.1.as_slice()?, optional(&data.2)?, choices.into());
-    let fit = py.detach(|| kernel::fit(t, y, weights, &settings)).map_err(raise)?;
+    let fit = Run::single().go(py, COST * t.len() as f64, |control| {
+        Fitter::new(settings)?.under(control).fit(t, y, weights)
+    })?;
     let stderr = optional(&at)?
         .map(|at| at.iter().map(|&t| fit.stderr_at(t)).collect::<Vec<_>>().into_pyarray(py));
     Ok((row(&fit).to_pyarray(py), stderr))
@@ -124,8 +126,8 @@ pub fn hotelling<'py>(
 ) -> PyResult<(Array<'py>, [f64; 2], [Array<'py>; 2])> {
     let (t, y, weights, m_times) =
         (data.0.as_slice()?, data.1.as_slice()?, optional(&data.2)?, optional(&m_times)?);
-    let found = Fitter::new(choices.into())
-        .and_then(|mut fitter| fitter.hotelling(t, y, weights, m_times))
+    let found = py
+        .detach(|| Fitter::new(choices.into())?.hotelling(t, y, weights, m_times))
         .map_err(raise)?;
     Ok((
         row(&found.fit).to_pyarray(py),
@@ -187,8 +189,12 @@ pub fn growth_values<'py>(py: Python<'py>, rows: Matrix, t: Vector) -> PyResult<
     if !rows.1.is_empty() {
         return Err(PyValueError::new_err("these are not rows of growth fits"));
     }
-    let values = |&[.., anchor, pace, a, b, c, d, e]: &Row| {
-        t.iter().map(move |&t| Curve { anchor, pace, coordinates: [a, b, c, d, e] }.at(t))
+    let curve = |at: usize| {
+        let [.., anchor, pace, a, b, c, d, e] = rows.0[at];
+        Curve { anchor, pace, coordinates: [a, b, c, d, e] }
     };
-    Ok(py.detach(|| rows.0.iter().flat_map(values).collect::<Vec<_>>()).into_pyarray(py))
+    let (count, work) = (rows.0.len(), 20.0 * rows.0.len() as f64 * t.len() as f64);
+    Ok(Run::single()
+        .go(py, work, |control| kernel::values(count, curve, t, control))?
+        .into_pyarray(py))
 }

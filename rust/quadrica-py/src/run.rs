@@ -38,6 +38,11 @@ fn with_idle<T>(_: Python, act: impl FnOnce(&mut Vec<ThreadPool>) -> T) -> T {
 pub struct Run<'py>(usize, Option<Bound<'py, PyAny>>);
 
 impl Run<'_> {
+    /// One thread, and no progress bar.
+    pub fn single() -> Self {
+        Self(1, None)
+    }
+
     /// Runs `kernel`, which does about `work` multiply-adds.
     pub fn go<T: Send>(
         &self,

@@ -24,6 +24,8 @@ pub struct DecisionRule {
     /// What is loaded for all classes at once: these columns, less this origin.
     columns: Vec<usize>,
     origin: Vec<f64>,
+    /// For the nearest-centre rule, the centres, one a column. They settle what is too close to call.
+    centers: Option<DMatrix<f64>>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +50,7 @@ impl DecisionRule {
             width,
             columns: (0..width).collect(),
             origin,
+            centers: None,
         })
     }
 
@@ -66,8 +69,9 @@ impl DecisionRule {
         let unit = power_of_two(slopes.amax());
         slopes /= unit;
         let intercepts =
-            slopes.column_iter().map(|slope| -0.5 * slope.norm_squared() * unit).collect();
-        Self::linear(origin, slopes, intercepts)
+            slopes.column_iter().map(|slope| -0.5 * slope.dot(&(slope * unit))).collect();
+        let centers = DMatrix::from_fn(origin.len(), centers.len(), |j, k| centers.get(k, j));
+        Ok(Self { centers: Some(centers), ..Self::linear(origin, slopes, intercepts)? })
     }
 
     /// `intercepts[k] - fₖ(x)/2`, with `fₖ` the score under an ellipsoid, for tables of `width`
@@ -92,6 +96,7 @@ impl DecisionRule {
             width,
             columns: columns.to_vec(),
             origin: vec![0.0; columns.len()],
+            centers: None,
         })
     }
 
@@ -150,13 +155,14 @@ impl DecisionRule {
         Ok(())
     }
 
-    /// Gives `reduce` each tile's discriminants, [`TILE`] a class, and its `each` outputs a row.
+    /// Gives `reduce` each tile's first row, its discriminants, [`TILE`] a class, and its `each`
+    /// outputs a row.
     fn apply<T: Clone + Default + Send>(
         &self,
         rows: Rows,
         each: usize,
         control: Control,
-        reduce: impl Fn(&[[f64; TILE]], &mut [T]) + Sync,
+        reduce: impl Fn(usize, &[[f64; TILE]], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         ensure_size("columns", self.width, rows.columns())?;
         // Short tiles keep wide rows in cache.
@@ -170,8 +176,8 @@ impl DecisionRule {
             let mut values = vec![[0.0; TILE]; self.classes()];
             for (range, out) in pieces(task, len).zip(out.chunks_mut(len * each)) {
                 control.check()?;
-                self.evaluate(rows, range, &mut tiles, &mut values)?;
-                reduce(&values, out);
+                self.evaluate(rows, range.clone(), &mut tiles, &mut values)?;
+                reduce(range.start, &values, out);
             }
             Ok(())
         })?;
@@ -180,17 +186,32 @@ impl DecisionRule {
 
     /// The class of each row.
     pub fn predict(&self, rows: Rows, control: Control) -> Result<Vec<usize>> {
-        self.apply(rows, 1, control, first_largest)
+        let Some(centers) = &self.centers else {
+            return self.apply(rows, 1, control, |_, values, out| largest(values, out));
+        };
+        // The functions are differences of squares about one origin, and lose the digits that tell
+        // apart centres which are much nearer to each other than to it.
+        let rounding = 1e3 * (self.width + 8) as f64 * f64::EPSILON;
+        self.apply(rows, 1, control, |first, values, out| {
+            let [best, second] = two_largest(values, out);
+            for (i, out) in out.iter_mut().enumerate() {
+                let floor = best[i] - rounding * best[i].abs() - f64::MIN_POSITIVE;
+                if second[i] >= floor {
+                    let close = (0..values.len()).filter(|&k| values[k][i] >= floor);
+                    *out = nearest_of(close, centers, |j| rows.get(first + i, j));
+                }
+            }
+        })
     }
 
     /// The discriminants, one row after another.
     pub fn discriminants(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
-        self.apply(rows, self.classes(), control, by_row)
+        self.apply(rows, self.classes(), control, |_, values, out| by_row(values, out))
     }
 
     /// The softmax of the discriminants, one row after another.
     pub fn probabilities(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
-        self.apply(rows, self.classes(), control, |values, out| {
+        self.apply(rows, self.classes(), control, |_, values, out| {
             by_row(values, out);
             out.chunks_exact_mut(values.len()).for_each(softmax);
         })
@@ -210,8 +231,46 @@ pub(crate) fn discriminant(intercept: f64, score: f64) -> f64 {
     intercept - 0.5 * if score < f64::MAX { score } else { f64::MAX }
 }
 
-fn first_largest(values: &[[f64; TILE]], out: &mut [usize]) {
-    largest(values, out);
+/// The first of the `candidates` that is nearest to `x`, by the side of each bisector that it is on.
+fn nearest_of(
+    candidates: impl Iterator<Item = usize>,
+    centers: &DMatrix<f64>,
+    x: impl Fn(usize) -> f64,
+) -> usize {
+    let nearer = |kept: usize, other: usize| {
+        let terms = (0..centers.nrows()).filter_map(|j| {
+            let (a, b) = (centers[(j, kept)], centers[(j, other)]);
+            (a != b).then(|| [b - a, (x(j) - a) + (x(j) - b)])
+        });
+        let most =
+            terms.clone().fold([0.0f64; 2], |m, [u, v]| [m[0].max(u.abs()), m[1].max(v.abs())]);
+        let units = most.map(power_of_two);
+        let side: f64 = terms.map(|[u, v]| u / units[0] * (v / units[1])).sum();
+        if side > 0.0 { other } else { kept }
+    };
+    candidates.reduce(nearer).unwrap_or(0)
+}
+
+/// As [`largest`], and gives each row's largest value and its next.
+#[pulp::with_simd(two_largest = arch())]
+#[inline(always)]
+fn two_largest_with<'a, S: pulp::Simd>(
+    _simd: S,
+    values: &'a [[f64; TILE]],
+    out: &'a mut [usize],
+) -> [[f64; TILE]; 2] {
+    use std::hint::select_unpredictable as select;
+    let (mut best, mut second) = (values[0], [f64::NEG_INFINITY; TILE]);
+    for (class, values) in values.iter().enumerate().skip(1) {
+        for (((out, best), second), &value) in
+            out.iter_mut().zip(&mut best).zip(&mut second).zip(values)
+        {
+            let (wins, loser) = (value > *best, select(value > *best, *best, value));
+            (*out, *best) = (select(wins, class, *out), select(wins, value, *best));
+            *second = select(loser > *second, loser, *second);
+        }
+    }
+    [best, second]
 }
 
 #[pulp::with_simd(largest = arch())]

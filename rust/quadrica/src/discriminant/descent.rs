@@ -140,7 +140,7 @@ pub fn descend(
         }
     };
     Ok(Descent {
-        functions: normal.functions(summary, slopes, &values),
+        functions: normal.functions(summary, slopes, &values)?,
         treatment: normal.spread.treatment,
         losses,
         converged,

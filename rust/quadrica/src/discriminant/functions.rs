@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::{DecisionRule, Result};
+use crate::{DecisionRule, Error, Result};
 
 /// `values[k] + (x - origin) · slopes.column(k)`: one function a class, or for two classes just
 /// one, which is positive for the second.
@@ -23,12 +23,21 @@ impl LinearFunctions {
         units: &DVector<f64>,
         mut slopes: DMatrix<f64>,
         mut values: DVector<f64>,
-    ) -> Self {
+    ) -> Result<Self> {
         if values.len() == 2 {
             slopes = DMatrix::from_fn(origin.len(), 1, |j, _| slopes[(j, 1)] - slopes[(j, 0)]);
             values = DVector::from_element(1, values[1] - values[0]);
         }
-        Self { origin, slopes: per_unit(slopes, units), values }
+        Self { origin, slopes: per_unit(slopes, units), values }.checked()
+    }
+
+    /// Refuses functions that have left the range of a float.
+    pub(super) fn checked(self) -> Result<Self> {
+        ensure_finite_slopes(&self.slopes)?;
+        if !self.values.iter().all(|value| value.is_finite()) {
+            return Err(Error::Invalid("the discriminants overflow; rescale the columns".into()));
+        }
+        Ok(self)
     }
 
     /// The rule that predicts the class with the largest function.
@@ -39,6 +48,17 @@ impl LinearFunctions {
             values.insert(0, 0.0);
         }
         DecisionRule::linear(self.origin.as_slice().to_vec(), slopes, values)
+    }
+}
+
+/// Slopes, one row for each of the data's columns, go as one over its spread.
+pub(super) fn ensure_finite_slopes(slopes: &DMatrix<f64>) -> Result<()> {
+    match slopes.iter().position(|slope| !slope.is_finite()) {
+        None => Ok(()),
+        Some(at) => Err(Error::Invalid(format!(
+            "column {} varies too little for its coefficient to be a finite number; rescale it",
+            at % slopes.nrows()
+        ))),
     }
 }
 

@@ -1,8 +1,9 @@
 //! The Gaussian estimate of one class, and the quadratic discriminant of several.
 
 use super::linear::{checked_priors, log_prior, pooled_spread};
-use super::spread::{Shrinkage, Treatment};
+use super::spread::{Shrinkage, Treatment, ensure_in_range};
 use crate::ellipsoid::Ellipsoid;
+use crate::error::ensure_memory;
 use crate::hull::{noise, of_moments};
 use crate::metric::Metric;
 use crate::moments::Moments;
@@ -23,6 +24,7 @@ pub struct Gaussian {
 /// The Gaussian estimate for all of a summary's rows.
 pub fn gaussian(summary: &Summary) -> Result<Gaussian> {
     summary.weight()?;
+    ensure_in_range(summary)?;
     let (total, columns): (_, Vec<usize>) =
         (summary.total()?, (0..summary.units().len()).collect());
     let Moments { origin, offset, .. } = &total;
@@ -67,11 +69,15 @@ pub fn quadratic(
     control: Control,
 ) -> Result<Quadratic> {
     let priors = checked_priors(summary, priors)?;
-    let (average, departures) = summary.departures(&priors);
-    let spread = pooled_spread(summary, &departures, shrinkage)?;
+    let average = summary.departures(&priors).0;
+    let spread = pooled_spread(summary, shrinkage)?;
     spread.ensure_some_column()?;
     let (treatment, columns) = (spread.treatment.clone(), spread.treatment.columns);
     let (n, ones, weight) = (columns.len(), vec![1.0; columns.len()], summary.weight()?);
+    let count = summary.classes().len();
+    ensure_memory((3 * count + 6) as f64 * (n as f64).powi(2), || {
+        format!("{count} covariances of {n} columns")
+    })?;
     let pick = |values: &[f64]| columns.iter().map(|&j| values[j]).collect::<Vec<f64>>();
     let units = pick(summary.units().as_slice());
     let pool =

@@ -67,13 +67,14 @@ impl Normal {
         summary: &Summary,
         slopes: DMatrix<f64>,
         values: &DVector<f64>,
-    ) -> LinearFunctions {
+    ) -> Result<LinearFunctions> {
         let values = values - slopes.tr_mul(&self.drift);
         LinearFunctions {
             origin: self.origin.clone(),
             slopes: per_unit(slopes, summary.units()),
             values,
         }
+        .checked()
     }
 }
 
@@ -81,5 +82,5 @@ impl Normal {
 /// `alpha`, it gives the smallest slopes on standardised columns that fit exactly.
 pub fn least_squares(summary: &Summary, alpha: f64) -> Result<(LinearFunctions, Treatment)> {
     let normal = Normal::new(summary, alpha)?;
-    Ok((normal.functions(summary, normal.solve()?, &normal.means), normal.spread.treatment))
+    Ok((normal.functions(summary, normal.solve()?, &normal.means)?, normal.spread.treatment))
 }

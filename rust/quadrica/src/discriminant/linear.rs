@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::functions::{LinearFunctions, per_unit};
+use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
 use super::spread::{Shrinkage, Spread, Treatment};
 use crate::ellipsoid::Ellipsoid;
 use crate::error::{ensure_range, ensure_size};
@@ -61,22 +61,19 @@ pub(super) fn freedom(summary: &Summary) -> f64 {
     summary.classes().iter().map(|class| (class.weight - 1.0).max(0.0)).sum()
 }
 
-/// The pooled covariance, ready to solve with.
-pub(super) fn pooled_spread(
-    summary: &Summary,
-    departures: &DMatrix<f64>,
-    shrinkage: Shrinkage,
-) -> Result<Spread> {
+/// The pooled covariance, ready to solve with. No priors affect it.
+pub(super) fn pooled_spread(summary: &Summary, shrinkage: Shrinkage) -> Result<Spread> {
+    let departures = summary.departures(&checked_priors(summary, None)?).1;
     let covariance = summary.within()?.times(summary.weight()?.recip());
     let shrinks = !matches!(shrinkage, Shrinkage::None | Shrinkage::Fixed(0.0));
-    Spread::new(summary, &covariance, departures, freedom(summary), shrinks)?.shrunk(shrinkage)
+    Spread::new(summary, &covariance, &departures, freedom(summary), shrinks)?.shrunk(shrinkage)
 }
 
 /// Gaussian classes with one covariance, the maximum-likelihood one (divisor m).
 pub fn linear(summary: &Summary, priors: Option<&[f64]>, shrinkage: Shrinkage) -> Result<Linear> {
     let (weight, priors) = (summary.weight()?, checked_priors(summary, priors)?);
     let (origin, departures) = summary.departures(&priors);
-    let spread = pooled_spread(summary, &departures, shrinkage)?;
+    let spread = pooled_spread(summary, shrinkage)?;
     let slopes = spread.solve(&departures, None)?;
     let value =
         |k: usize, _| log_prior(priors[k]) - 0.5 * slopes.column(k).dot(&departures.column(k));
@@ -91,10 +88,12 @@ pub fn linear(summary: &Summary, priors: Option<&[f64]>, shrinkage: Shrinkage) -
         canonical(&spread, &departures, &shares, count)?.0
     };
     let unbiased = if freedom(summary) > 0.0 { (freedom(summary) / weight).sqrt() } else { 1.0 };
+    let scalings = per_unit(directions * unbiased, summary.units());
+    ensure_finite_slopes(&scalings)?;
     Ok(Linear {
-        functions: LinearFunctions::per_class(origin, summary.units(), slopes, values),
+        functions: LinearFunctions::per_class(origin, summary.units(), slopes, values)?,
         priors,
-        scalings: per_unit(directions * unbiased, summary.units()),
+        scalings,
         ratios,
         wilks_lambda: by_share.iter().map(|ratio| (1.0 + ratio).recip()).product(),
         treatment: spread.treatment,
@@ -143,8 +142,7 @@ fn canonical(
 
 /// The covariance that [`linear`] uses, on the columns that it uses, centred on zero.
 pub fn pooled_ellipsoid(summary: &Summary, shrinkage: Shrinkage) -> Result<Ellipsoid> {
-    let spread =
-        pooled_spread(summary, &summary.departures(&checked_priors(summary, None)?).1, shrinkage)?;
+    let spread = pooled_spread(summary, shrinkage)?;
     spread.ensure_some_column()?;
     let (columns, n) = (&spread.treatment.columns, spread.treatment.columns.len());
     let factor = Factor::cholesky(spread.covariance()?, vec![0.0; n]);
@@ -175,5 +173,5 @@ pub fn fisher(summary: &Summary, k: Option<[f64; 2]>) -> Result<(LinearFunctions
     let slopes = spread.solve(&departures, None)?;
     // The origin is rounded, so the function is not quite zero there.
     let values = -slopes.tr_mul(&(departures * DVector::from_column_slice(&k)));
-    Ok((LinearFunctions::per_class(origin, summary.units(), slopes, values), spread.treatment))
+    Ok((LinearFunctions::per_class(origin, summary.units(), slopes, values)?, spread.treatment))
 }

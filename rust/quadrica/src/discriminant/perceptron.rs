@@ -7,7 +7,7 @@
 use nalgebra::{DMatrix, DVector};
 use pulp::Simd;
 
-use super::functions::{LinearFunctions, per_unit};
+use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
 use crate::control::pieces;
 use crate::error::{ensure_memory, ensure_range, ensure_size};
 use crate::simd::{Aligned, add_scaled_with, arch};
@@ -68,6 +68,8 @@ pub struct Perceptron {
     weights: DMatrix<f64>,
     pocket: Option<(usize, DMatrix<f64>)>,
     streak: usize,
+    /// Whether a lead within rounding counts as none. Checking is slow, and seldom needed.
+    wary: bool,
     /// The epochs begun so far.
     pub epochs: usize,
     /// Whether the present weights have got every row right in turn.
@@ -96,10 +98,8 @@ impl Perceptron {
         let weights = DMatrix::from_fn(n + 1, count, |j, k| {
             if j < n { start.slopes[(j, k)] * scales[j] } else { start.values[k] }
         });
-        if count == 0
-            || !weights.iter().chain(&start.origin).all(|x| x.is_finite())
-            || !scales.iter().all(|&s| s.is_normal())
-        {
+        ensure_finite_slopes(&DMatrix::from_fn(n, 1, |j, _| scales[j].recip()))?;
+        if count == 0 || !weights.iter().chain(&start.origin).all(|x| x.is_finite()) {
             return Err(Error::Invalid("the starting weights must be finite".into()));
         }
         let (origin, trace) = (start.origin.clone(), Vec::new());
@@ -109,6 +109,7 @@ impl Perceptron {
             weights,
             pocket: None,
             streak: 0,
+            wary: false,
             epochs: 0,
             converged: false,
             trace,
@@ -177,6 +178,11 @@ impl Perceptron {
             );
             idle = if self.keep_best(counts?, waiting) { 0 } else { idle + 1 };
             waiting = next?;
+            // Predictions are summed in another order, which can undo a lead made of rounding.
+            if self.converged && errors(data, std::slice::from_ref(&self.weights), control)?[0] > 0
+            {
+                (self.converged, self.streak, self.wary) = (false, 0, true);
+            }
             control.report((epoch + 1) as f64 / training.epochs as f64);
         }
         if self.converged {
@@ -184,7 +190,7 @@ impl Perceptron {
         } else if training.patience > 0 {
             self.keep_best(errors(data, &waiting, control)?, waiting);
         }
-        Ok(())
+        self.best().map_or_else(|| self.last(), |best| best.0).checked().map(drop)
     }
 
     fn keep_best(&mut self, counts: Vec<usize>, candidates: Vec<DMatrix<f64>>) -> bool {
@@ -312,7 +318,7 @@ fn run_epoch_with<'a, S: Simd>(
             rows.prefetch(row_at((place + 2 * BATCH).min(m - 1)));
             let (label, mut rival) = (labels[row], (i64::MIN, 0));
             let sign = [-1.0, 1.0][label & 1];
-            let (value, lead) = if count == 1 {
+            let (value, mut lead) = if count == 1 {
                 let value = padded_dot(simd, &weights, z);
                 (value, value * sign)
             } else {
@@ -336,6 +342,9 @@ fn run_epoch_with<'a, S: Simd>(
                 return Err(Error::Invalid(
                     "the perceptron's sums overflowed; standardise the columns".into(),
                 ));
+            }
+            if state.wary && lead.abs() <= rounding(&weights, z) {
+                lead = 0.0;
             }
             state.streak += 1;
             if lead <= 0.0 {
@@ -380,6 +389,13 @@ fn run_epoch_with<'a, S: Simd>(
     state.weights = unpadded(&weights);
     candidates.extend([state.weights.clone(), &state.weights - unpadded(&lagged) / visited]);
     Ok(candidates)
+}
+
+/// A bound on the rounding in any lead at `z`.
+#[cold]
+fn rounding(weights: &[f64], z: &[f64]) -> f64 {
+    let terms: f64 = weights.iter().zip(z.iter().cycle()).map(|(w, z)| (w * z).abs()).sum();
+    4.0 * z.len() as f64 * f64::EPSILON * terms
 }
 
 /// The dot product of whole vectors, over the shorter slice.

@@ -61,6 +61,22 @@ impl Shrinkage {
     }
 }
 
+/// Refuses moments that have overflowed, or that rest on subnormal numbers, which have few digits.
+pub(super) fn ensure_in_range(summary: &Summary) -> Result<()> {
+    let weight = summary.weight()?;
+    if weight > 1e290 || !summary.units().iter().all(|unit| unit.is_finite()) {
+        return Err(Error::Invalid(format!(
+            "sample_weight sums to {weight:e}; rescale the weights"
+        )));
+    }
+    match summary.units().iter().position(|&unit| unit <= f64::MIN_POSITIVE) {
+        Some(j) => {
+            Err(Error::Invalid(format!("column {j} varies by less than 1e-307; rescale it")))
+        }
+        None => Ok(()),
+    }
+}
+
 /// A covariance as correlations on the columns that matter, with any singularity explained.
 pub(super) struct Spread {
     pub treatment: Treatment,
@@ -83,6 +99,7 @@ impl Spread {
         freedom: f64,
         keep_dependent: bool,
     ) -> Result<Self> {
+        ensure_in_range(summary)?;
         let (width, variances) = (covariance.columns(), covariance.diagonal());
         let (mut treatment, mut scales, mut noises) = (Treatment::default(), vec![], vec![]);
         for j in 0..width {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Fitter, Settings};
+use super::{Curve, Fitter, Settings};
 use crate::control::pieces;
 use crate::error::{ensure_memory, ensure_size};
 use crate::{Control, Error, Result, Rows};
@@ -52,7 +52,8 @@ pub fn for_each_curve<const W: usize>(
     let (mut out, step) = (vec![[0.0; W]; count], (count / 16).clamp(16, 1024));
     let done = AtomicUsize::new(0);
     control.map(pieces(0..count, step).zip(out.chunks_mut(step)), |(task, out)| {
-        let (mut fitter, mut buffers) = (Fitter::new(*settings)?, [const { Vec::new() }; 3]);
+        let (mut fitter, mut buffers) =
+            (Fitter::new(*settings)?.under(control), [const { Vec::new() }; 3]);
         for (curve, out) in task.clone().zip(out) {
             control.check()?;
             let span = bounds.map_or(0..y.columns(), |bounds| bounds[curve]..bounds[curve + 1]);
@@ -66,7 +67,33 @@ pub fn for_each_curve<const W: usize>(
                 weights,
             );
         }
+        control.check()?;
         control.report(done.fetch_add(task.len(), Ordering::Relaxed) as f64 / count as f64);
+        Ok(())
+    })?;
+    Ok(out)
+}
+
+/// The values at the times `t` of `count` curves, one curve after another.
+pub fn values(
+    count: usize,
+    curve: impl Fn(usize) -> Curve + Sync,
+    t: &[f64],
+    control: Control,
+) -> Result<Vec<f64>> {
+    ensure_memory(count as f64 * t.len() as f64, || {
+        format!("the values of {count} curves at {} times", t.len())
+    })?;
+    let (mut out, step) = (vec![0.0; count * t.len()], 1 << 16);
+    control.map(pieces(0..out.len(), step).zip(out.chunks_mut(step)), |(task, mut out)| {
+        let (mut row, mut at) = (task.start / t.len(), task.start % t.len());
+        while let Some(run) =
+            out.split_off_mut(..out.len().min(t.len() - at)).filter(|run| !run.is_empty())
+        {
+            let curve = curve(row);
+            run.iter_mut().zip(&t[at..]).for_each(|(out, &t)| *out = curve.at(t));
+            (row, at) = (row + 1, 0);
+        }
         Ok(())
     })?;
     Ok(out)

@@ -125,10 +125,14 @@ impl Curve {
             _ => Model::Richards,
         };
         if t.is_nan() {
-            (t, [t; 5])
-        } else {
-            self.evaluate::<pulp::Scalar>(model, self.rate().recip(), t)
+            return (t, [t; 5]);
         }
+        // Beyond this the curve is level, and an infinite time would make the gradient NaN.
+        let (x, far) = ((t - self.anchor) * self.pace, 1e4 / self.rate());
+        let x = if x.abs() > far { far.copysign(x) } else { x };
+        let own = Self { anchor: 0.0, pace: 1.0, ..*self };
+        let (value, gradient) = own.evaluate::<pulp::Scalar>(model, self.rate().recip(), x);
+        (value, if gradient[HEIGHT] == 0.0 { [0.0, 0.0, 0.0, 1.0, 0.0] } else { gradient })
     }
 
     /// The value at `t`, and its gradient in the coordinates. `inverse` is one over the rate.

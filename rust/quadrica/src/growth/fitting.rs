@@ -10,9 +10,9 @@ use super::series::Series;
 use super::solver::{Held, Problem, Solution};
 use super::start::{better, exponential, from_integrals};
 use super::{Model, Noise, Settings};
-use crate::Result;
 use crate::error::ensure_range;
 use crate::simd::{dot, extremes};
+use crate::{Control, Result};
 
 /// The share of the loss that a last step may promise. It leaves about nine digits.
 const TOLERANCE: f64 = 1e-16;
@@ -103,7 +103,8 @@ pub fn fit(t: &[f64], y: &[f64], weights: Option<&[f64]>, settings: &Settings) -
 }
 
 /// Fits curve after curve under the same settings, reusing its buffers.
-pub struct Fitter {
+pub struct Fitter<'a> {
+    pub(super) control: Control<'a>,
     pub(super) settings: Settings,
     pub(super) series: Series,
     pub(super) columns: Columns,
@@ -149,11 +150,12 @@ macro_rules! by_size {
     };
 }
 
-impl Fitter {
+impl<'a> Fitter<'a> {
     /// Checks the settings.
     pub fn new(settings: Settings) -> Result<Self> {
         settings.check()?;
         Ok(Self {
+            control: Control::default(),
             settings,
             series: Series::default(),
             columns: Columns::default(),
@@ -161,12 +163,19 @@ impl Fitter {
         })
     }
 
+    /// Lets `control` cancel a fit that is under way.
+    #[must_use]
+    pub fn under(self, control: Control<'a>) -> Self {
+        Self { control, ..self }
+    }
+
     /// See [`fit`].
     pub fn fit(&mut self, t: &[f64], y: &[f64], weights: Option<&[f64]>) -> Result<Fit> {
-        Ok(match self.load(t, y, weights)? {
+        let fit = match self.load(t, y, weights)? {
             Some(status) => Fit::failed(status, &self.series),
             None => by_size!(self.conclude()),
-        })
+        };
+        self.control.check().map(|()| fit)
     }
 
     /// The profile-likelihood interval of a parameter at `level`. An end that the data do not bound
@@ -181,10 +190,11 @@ impl Fitter {
     ) -> Result<[f64; 2]> {
         ensure_range("level", level, level > 0.0 && level < 1.0, "between 0 and 1")?;
         let fit = self.fit(t, y, weights)?;
-        Ok(match fit.status {
+        let ends = match fit.status {
             Status::Ok | Status::Unsaturated => by_size!(self.profile(&fit, parameter, level)),
             _ => [f64::NAN; 2],
-        })
+        };
+        self.control.check().map(|()| ends)
     }
 
     fn free_parameters(&self) -> usize {
@@ -213,7 +223,12 @@ impl Fitter {
     }
 
     pub(super) fn problem<const P: usize>(&mut self) -> Problem<'_, P> {
-        Problem { series: &self.series, model: self.settings.model, columns: &mut self.columns }
+        Problem {
+            series: &self.series,
+            model: self.settings.model,
+            columns: &mut self.columns,
+            control: self.control,
+        }
     }
 
     pub(super) fn optimum<const P: usize>(&mut self) -> Optimum<P> {
@@ -232,9 +247,14 @@ impl Fitter {
             held.values[Parameter::Baseline as usize].unwrap_or_else(lowest),
         );
         if P == 5 {
-            start = Problem::<4> { series, model: Model::Logistic, columns: &mut self.columns }
-                .solve_from(start, &held, 1e-4)
-                .curve;
+            start = Problem::<4> {
+                series,
+                model: Model::Logistic,
+                columns: &mut self.columns,
+                control: self.control,
+            }
+            .solve_from(start, &held, 1e-4)
+            .curve;
         }
         let (freedom, rounding) =
             (series.total - self.free_parameters() as f64, 1e-30 * series.total);
@@ -309,14 +329,17 @@ impl Fitter {
             && freedom >= 4.0
             && P == 3
             && best.curve[SLOWING].powi(2) > 64.0 * dispersion * covariance.0[SLOWING][SLOWING];
-        if grows && self.settings.capacity.is_none() && !plainly_bounded {
+        let infinite = !(best.curve.get(Parameter::Capacity) * self.series.unit).is_finite();
+        if grows && self.settings.capacity.is_none() && (infinite || !plainly_bounded) {
             let (limit, limit_held) = self.boundless(&optimum);
-            if !self.quantiles.exceeded(
-                (limit.local.loss - best.local.loss) / dispersion,
-                0.95,
-                1,
-                freedom,
-            ) {
+            if infinite
+                || !self.quantiles.exceeded(
+                    (limit.local.loss - best.local.loss) / dispersion,
+                    0.95,
+                    1,
+                    freedom,
+                )
+            {
                 (status, reported, spread) = (
                     Status::Unsaturated,
                     limit.curve,

@@ -38,7 +38,7 @@ fn regress(x: &[f64], y: &[f64]) -> (f64, [f64; 2], f64) {
     (dot(&x, &y) / dot(&x, &x), means, dot(&x, &x))
 }
 
-impl Fitter {
+impl Fitter<'_> {
     /// Whether the settings suit Hotelling's method.
     pub fn check_hotelling(&self) -> Result<f64> {
         match self.settings {
@@ -60,18 +60,25 @@ impl Fitter {
         self.series.load(t, y, weights, Some(baseline))?;
         self.series.merge_repeats();
         let (series, known) = (&self.series, self.settings.capacity);
-        if let Some(time) = m_times.into_iter().flatten().find(|time| !series.x.contains(time)) {
-            return Err(Error::Invalid(format!(
-                "m_times holds {time}, at which there is no reading"
-            )));
+        let mut named = vec![false; series.len];
+        for time in m_times.into_iter().flatten() {
+            let at = series.x.partition_point(|t| t < time);
+            if series.x.get(at) != Some(time) {
+                return Err(Error::Invalid(format!(
+                    "m_times holds {time}, at which there is no reading"
+                )));
+            }
+            named[at] = true;
         }
         let (low, high) = extremes(&series.y);
+        // In these units, squares stay in range.
         let unit = power_of_two(high - baseline);
+        let tick = power_of_two(series.x.last().map_or(1.0, |last| last - series.origin));
         let (t, y): (Vec<f64>, Vec<f64>) = series
             .x
             .iter()
             .zip(&series.y)
-            .map(|(t, y)| (t - series.origin, (y - baseline) / unit))
+            .map(|(t, y)| ((t - series.origin) / tick, (y - baseline) / unit))
             .unzip();
         let count = y.len().saturating_sub(1);
         let growths: Vec<f64> =
@@ -125,16 +132,16 @@ impl Fitter {
                 let crossing = crossing.map(|i| {
                     t[i] + (t[i + 1] - t[i]) * (0.5 * capacity - y[i]) / (y[i + 1] - y[i])
                 });
-                let chosen = (0..=count).filter(|&i| {
-                    m_times.map_or(y[i] < capacity, |times| times.contains(&series.x[i]))
-                });
+                let chosen = (0..=count)
+                    .filter(|&i| if m_times.is_some() { named[i] } else { y[i] < capacity });
                 let terms: Vec<f64> =
                     chosen.map(|i| (capacity / y[i] - 1.0) * (rate * t[i]).exp()).collect();
                 (m_crossing, m_mean) = (
                     crossing.map_or(f64::NAN, |time| (rate * time).exp()),
                     sum(&terms) / terms.len() as f64,
                 );
-                let midpoint = series.origin + crossing.unwrap_or(m_mean.ln() / rate);
+                let midpoint = series.origin + tick * crossing.unwrap_or(m_mean.ln() / rate);
+                let rate = rate / tick;
                 if !midpoint.is_finite() {
                     break 'fit;
                 }
@@ -149,7 +156,7 @@ impl Fitter {
                     Parameters { capacity: capacity * unit, rate, midpoint, baseline, shape: 1.0 };
                 fit.stderr = Parameters {
                     capacity: capacity_stderr,
-                    rate: rate_stderr,
+                    rate: rate_stderr / tick,
                     midpoint: f64::NAN,
                     baseline: 0.0,
                     shape: 0.0,
@@ -157,13 +164,18 @@ impl Fitter {
                 (fit.status, fit.curve) =
                     (Status::Ok, Curve::logistic(capacity * unit, rate, midpoint, baseline));
             } else {
+                let (trend, trend_stderr) = (trend / tick, trend_stderr / tick);
                 let coordinates = [unit * mean_log.exp(), trend.abs(), 0.0, baseline, 1.0];
                 fit.estimates =
                     Parameters { capacity: f64::INFINITY, rate: trend, baseline, ..fit.estimates };
                 fit.stderr = Parameters { rate: trend_stderr, baseline: 0.0, ..fit.stderr };
                 (fit.status, fit.curve) = (
                     Status::Unsaturated,
-                    Curve { anchor: series.origin + mean_time, pace: trend.signum(), coordinates },
+                    Curve {
+                        anchor: series.origin + tick * mean_time,
+                        pace: trend.signum(),
+                        coordinates,
+                    },
                 );
             }
             fit.freedom = freedom;
@@ -175,7 +187,7 @@ impl Fitter {
             m_crossing,
             m_mean,
             levels: levels.iter().map(|y| y * unit).collect(),
-            growths,
+            growths: growths.iter().map(|growth| growth / tick).collect(),
         })
     }
 }

@@ -18,6 +18,11 @@ pub(super) struct Local<const P: usize> {
     pub information: [[f64; P]; P],
 }
 
+impl<const P: usize> Local<P> {
+    pub const UNKNOWN: Self =
+        Self { loss: f64::NAN, pearson: f64::NAN, score: [0.0; P], information: [[0.0; P]; P] };
+}
+
 /// The curve's values, its five gradients, and the weights of its residuals.
 #[derive(Default)]
 pub(super) struct Columns(Vec<f64>);

@@ -27,7 +27,7 @@ mod series;
 mod solver;
 mod start;
 
-pub use batch::{Curves, for_each_curve};
+pub use batch::{Curves, for_each_curve, values};
 pub use curve::{Curve, Parameter, Parameters};
 pub use fitting::{Fit, Fitter, Status, fit};
 pub use hotelling::{Hotelling, hotelling};

@@ -14,7 +14,7 @@ struct Trial {
     curve: Curve,
 }
 
-impl Fitter {
+impl Fitter<'_> {
     pub(super) fn profile<const P: usize>(
         &mut self,
         fit: &Fit,
@@ -61,13 +61,17 @@ impl Fitter {
                 limits[1] = centre.at;
             }
         }
+        // No number of steps leads from there to a limit.
+        if !centre.at.is_finite() {
+            return [f64::NAN; 2];
+        }
         let step = if step.is_finite() { step.clamp(1e-15, 0.5) } else { 0.5 };
 
         let mut ends = [0, 1].map(|side| {
             let (toward, limit) = ([-1.0, 1.0][side], limits[side]);
             let (mut inside, mut step) = (centre, step);
             let mut outside = loop {
-                if (limit - inside.at) * toward <= 0.0 {
+                if (limit - inside.at) * toward <= 0.0 || self.control.check().is_err() {
                     return natural(toward * f64::INFINITY);
                 }
                 let at = inside.at + toward * step.min((limit - inside.at).abs() + 1e-9);

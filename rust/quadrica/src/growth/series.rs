@@ -29,7 +29,7 @@ pub(super) struct Series {
 }
 
 fn refusal(name: &str, value: f64, at: usize, rule: &str) -> Error {
-    Error::Invalid(format!("{name} holds {value} at position {at}; {rule}"))
+    Error::Invalid(format!("{name} holds {value:?} at position {at}; {rule}"))
 }
 
 impl Settings {
@@ -42,7 +42,8 @@ impl Settings {
             capacity.is_normal() && positive,
             "finite and positive",
         )?;
-        ensure_range("baseline", baseline, baseline.is_finite(), "finite")
+        ensure_range("capacity", capacity, capacity.abs() <= 1e300, "within ±1e300")?;
+        ensure_range("baseline", baseline, baseline.abs() <= 1e300, "finite and within ±1e300")
     }
 }
 
@@ -86,8 +87,15 @@ impl Series {
                         at,
                         "values must be finite and within ±1e300",
                     ));
-                } else if !(0.0..=1e100).contains(&weight) {
+                } else if !(0.0..f64::INFINITY).contains(&weight) {
                     return Err(Error::Weight { row: at, value: weight });
+                } else if weight > 1e100 {
+                    return Err(refusal(
+                        "sample_weight",
+                        weight,
+                        at,
+                        "a weight counts copies, and must be at most 1e100",
+                    ));
                 } else if weight > 0.0 && y <= floor {
                     return Err(refusal(
                         "y",
@@ -107,6 +115,12 @@ impl Series {
             }
         }
         self.origin = self.x.first().copied().unwrap_or(f64::NAN);
+        let span = self.x.last().map_or(0.0, |last| last - self.origin);
+        if span > 0.0 && span < 1e-290 {
+            return Err(Error::Invalid(format!(
+                "t spans only {span:e}, so a rate would overflow; rescale it"
+            )));
+        }
         self.count();
         Ok(())
     }

@@ -7,6 +7,7 @@ use super::Model;
 use super::curve::{Curve, GROWTH, HEIGHT, Parameter, SHAPE, SLOWING};
 use super::likelihood::{Columns, Local, local};
 use super::series::Series;
+use crate::Control;
 
 pub(super) const SHAPES: (f64, f64) = (1e-3, 30.0);
 /// The least rate, over the whole span of the data, that the formulas keep their digits at.
@@ -77,10 +78,15 @@ pub(super) struct Problem<'a, const P: usize> {
     pub series: &'a Series,
     pub model: Model,
     pub columns: &'a mut Columns,
+    /// Once it is cancelled, solving stops where it is.
+    pub control: Control<'a>,
 }
 
 impl<const P: usize> Problem<'_, P> {
     pub fn local(&mut self, curve: &Curve) -> Local<P> {
+        if self.control.check().is_err() {
+            return Local::UNKNOWN;
+        }
         local(self.series, self.model, curve, self.columns)
     }
 
@@ -163,6 +169,9 @@ impl<const P: usize> Problem<'_, P> {
         let mut at = Solution { curve, local: self.local(&curve), converged: false };
         let (rounding, mut damping, mut crawling) = (1e-30 * self.series.total, 0.0, 0);
         for _ in 0..if at.local.loss.is_finite() { 200 } else { 0 } {
+            if self.control.check().is_err() {
+                break;
+            }
             let (next, promise) = self.step(&at, held, damping);
             if (damping < 1e-3 && promise.abs() <= tolerance * at.local.loss + rounding)
                 || crawling > 5

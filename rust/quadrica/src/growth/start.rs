@@ -92,8 +92,12 @@ impl<const P: usize> Problem<'_, P> {
             known.unwrap_or(if series.noise == Noise::Additive { low } else { 0.5 * low });
         let capacity =
             held.values[Parameter::Capacity as usize].unwrap_or((high - baseline).max(1e-3));
-        let mut logistic =
-            Problem::<4> { series, model: Model::Logistic, columns: &mut *self.columns };
+        let mut logistic = Problem::<4> {
+            series,
+            model: Model::Logistic,
+            columns: &mut *self.columns,
+            control: self.control,
+        };
         let mut scored = |curve: Curve| {
             let mut curve = curve.anchored();
             let local = logistic.local(&curve);
@@ -128,16 +132,15 @@ impl<const P: usize> Problem<'_, P> {
         let mut starts = Vec::new();
         for pace in [1.0, -1.0].into_iter().take(if series.noise == Noise::Counts { 1 } else { 2 })
         {
-            let mut rate = 2.0;
+            let (mut rate, step) = (2.0, best_break(series, pace));
             while rate < 12.0 * series.distinct_times.min(100) as f64 {
                 let (count, margin) = ((3.0 + rate / 3.0).min(12.0), (2.0 / rate).min(0.5));
                 let spaced = (0..=count as usize)
                     .map(|k| (1.0 + 2.0 * margin) * k as f64 / count.floor() - margin);
                 let ends = [0, 1, 2, series.len.saturating_sub(3), series.len - 2]
                     .map(|i| series.x[i.min(series.len - 2)..][..2].iter().sum::<f64>() / 2.0);
-                let midpoints = spaced
-                    .chain(ends.into_iter().filter(|_| rate > 12.0))
-                    .chain([best_break(series, pace)]);
+                let midpoints =
+                    spaced.chain(ends.into_iter().filter(|_| rate > 12.0)).chain([step]);
                 let curves = midpoints.map(|midpoint| {
                     scored(Curve::logistic(capacity, pace * rate, midpoint, baseline))
                 });

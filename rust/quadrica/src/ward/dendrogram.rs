@@ -64,6 +64,11 @@ impl Dendrogram {
                 Ok(())
             },
         )?;
+        if linkage.last().is_some_and(|root| root[2].is_infinite()) {
+            return Err(Error::Invalid(
+                "the tree's heights overflow; rescale X or the weights".into(),
+            ));
+        }
         Ok(Self { linkage })
     }
 
@@ -90,7 +95,7 @@ impl<'a> Linkage<'a> {
             };
             if !(take(a)
                 && take(b)
-                && height >= last
+                && (last..f64::INFINITY).contains(&height)
                 && size == (this.size(a as usize) + this.size(b as usize)) as f64)
             {
                 return Err(Error::Invalid(format!(

@@ -16,6 +16,9 @@ use crate::{Control, Result, Rows};
 /// A row of weight 0 gets this share of the least weight: too little to change any other merge.
 const GHOST: f64 = 1.0 / (1u128 << 80) as f64;
 
+/// Rows of weight 0 are brought within this many times the others' extent, to pull on no centroid.
+const LEASH: f64 = 1024.0;
+
 /// How neighbours are found. Without ties, all give the same tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Search {
@@ -42,7 +45,7 @@ pub fn ward(
         format!("clustering {m} rows of {n} columns")
     })?;
     rows.check(control)?;
-    let (mut own_weights, weight_unit) = scaled_weights(weights, m)?;
+    let (mut own_weights, weight_unit, least) = scaled_weights(weights, m)?;
 
     // Identical rows are merged first, since a search would offer them all the same few partners.
     // In few columns the kd-tree pairs them off for less than hashing costs.
@@ -58,8 +61,10 @@ pub fn ward(
         (nodes, own_weights) = first.iter().map(|&i| (nodes[i], own_weights[i])).unzip();
         distinct = Some(first);
     }
-    let (centers, unit) =
-        scaled_centers(distinct.as_ref().map_or(rows, |first| rows.select(first)), control)?;
+    // No number of weightless rows adds up to this.
+    let counts = |i: usize| own_weights[i] > 0.5 * least;
+    let kept = distinct.as_ref().map_or(rows, |first| rows.select(first));
+    let (centers, unit) = scaled_centers(kept, counts, control)?;
     drop(distinct);
 
     let clusters = Centroids { columns: n, centers, weights: own_weights };
@@ -82,9 +87,9 @@ pub fn ward(
     )
 }
 
-/// Weights of at most 2, with none 0, and the unit that they are in.
-fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64)> {
-    let Some(weights) = weights else { return Ok((vec![1.0; m], 1.0)) };
+/// Weights of at most 2, with none 0; the unit that they are in; and the least that was not 0.
+fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64, f64)> {
+    let Some(weights) = weights else { return Ok((vec![1.0; m], 1.0, 1.0)) };
     check_weights(weights, m)?;
     let unit = power_of_two(weights.iter().copied().fold(0.0, f64::max));
     let least = weights.iter().copied().filter(|&w| w > 0.0).fold(f64::MAX, f64::min) / unit;
@@ -94,11 +99,20 @@ fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64)> 
         least > 1e-100,
         "above 1e-100",
     )?;
-    Ok((weights.iter().map(|&w| if w > 0.0 { w / unit } else { least * GHOST }).collect(), unit))
+    Ok((
+        weights.iter().map(|&w| if w > 0.0 { w / unit } else { least * GHOST }).collect(),
+        unit,
+        least,
+    ))
 }
 
 /// The rows, moved and scaled exactly so that centroids keep their digits and squares stay in range.
-fn scaled_centers(rows: Rows, control: Control) -> Result<(Vec<f64>, f64)> {
+/// Only the rows that `counts` decide how.
+fn scaled_centers(
+    rows: Rows,
+    counts: impl Fn(usize) -> bool + Sync,
+    control: Control,
+) -> Result<(Vec<f64>, f64)> {
     let n = rows.columns();
     let (mut centers, step) = (vec![0.0; rows.len() * n], 1 + (1 << 16) / n);
     let spans = control.map(
@@ -106,9 +120,12 @@ fn scaled_centers(rows: Rows, control: Control) -> Result<(Vec<f64>, f64)> {
         |(task, out)| {
             let mut spans = vec![(f64::INFINITY, f64::NEG_INFINITY); n];
             for (i, row) in task.zip(out.chunks_exact_mut(n)) {
+                let counts = counts(i);
                 for (j, (cell, span)) in row.iter_mut().zip(&mut spans).enumerate() {
                     *cell = rows.get(i, j);
-                    *span = (span.0.min(*cell), span.1.max(*cell));
+                    if counts {
+                        *span = (span.0.min(*cell), span.1.max(*cell));
+                    }
                 }
             }
             Ok(spans)
@@ -126,8 +143,11 @@ fn scaled_centers(rows: Rows, control: Control) -> Result<(Vec<f64>, f64)> {
     // Large coordinates leave more room below them for tiny differences.
     let unit = power_of_two(reach * 1e-50);
     let inverse = unit.recip();
+    let bound = LEASH * (reach * inverse);
     for row in centers.chunks_exact_mut(n) {
-        row.iter_mut().zip(&origin).for_each(|(x, origin)| *x = (*x - origin) * inverse);
+        row.iter_mut()
+            .zip(&origin)
+            .for_each(|(x, origin)| *x = ((*x - origin) * inverse).clamp(-bound, bound));
     }
     Ok((centers, unit))
 }
