@@ -159,7 +159,7 @@ class _Reader:
                 self._check_shape(shape)
                 return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
             case {"record": str(name), "state": state}:
-                result = object.__new__(RECORDS[name])
+                result: object = object.__new__(RECORDS[name])
                 check_record(name, _restored(result, self.decode(state), "__setstate__"))
                 return result
             case {"estimator": str(name), "origin": origin, "params": dict(params), "state": state}:

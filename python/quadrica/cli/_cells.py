@@ -1,5 +1,7 @@
 """Columns of cells as numbers, labels or times. Whatever is doubtful is named, never guessed."""
 
+import math
+import re
 import unicodedata
 from functools import cached_property
 from typing import NoReturn
@@ -11,6 +13,7 @@ from ._layout import Layout
 #: The column that holds each row's place in the file.
 LINE = "\0line"
 _MISSING = ["na", "n/a", "nan", "null", "none", "#n/a", "-"]
+_TOTALS = r"(?i)^(grand |sub)?(totals?|sum|mean|average)\b"
 _MARKS = {".": r"\.", ",": ","}
 _DAYS = [
     "%Y-%m-%d",
@@ -113,7 +116,22 @@ class Cells:
                 values.is_null(),
                 "a value is missing. Fill it in, or pass --skip-line or --columns.",
             )
+        if self._ends_in_a_total(values):
+            last = self.lines[-1]
+            problem = f"that row sums up the others. Delete it, or pass --skip-line {last}."
+            self._refuse(name, self.lines == last, problem)
         return values
+
+    def _ends_in_a_total(self, values: pl.Series) -> bool:
+        """Whether the last row calls itself a total or a mean, and holds that of these values."""
+        last, others = values[-1], values[:-1]
+        if last is None or others.n_unique() < 2:
+            return False
+        texts = [cell for cell in self.frame.row(-1) if isinstance(cell, str)]
+        if not any(re.match(_TOTALS, text) for text in texts):
+            return False
+        total = float(others.sum())
+        return any(math.isclose(last, total / by, rel_tol=1e-3) for by in (1, others.count() or 1))
 
     def _parse(self, name: str, required: bool) -> pl.Series | None:
         text, given = self._text(name), self._layout.decimal

@@ -40,6 +40,7 @@ class Dendrogram:
             raise ValueError(f"linkage must be 2-D, but has the shape {self.linkage.shape}")
         _core.check_linkage(self.linkage)
         if self.sample_weight is not None:
+            self.sample_weight = self.sample_weight.copy()
             # Cutting checks the weights.
             _core.cut(self.linkage, 1, self.sample_weight)
 

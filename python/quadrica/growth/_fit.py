@@ -104,7 +104,9 @@ class GrowthFit(Results):
 
     @property
     def message(self) -> str:
-        return self._refusal or _MEANINGS.get(self.status, "")
+        weighted = self.status == "too_few_points" and self.sample_weight is not None
+        advice = " Weights count as copies, so scale them to a mean of 1." * weighted
+        return self._refusal or _MEANINGS.get(self.status, "") + advice
 
     def _profile(self, parameter: int, level: float) -> Floats:
         weights = None if self.sample_weight is None else self.sample_weight[None]
@@ -122,13 +124,13 @@ class GrowthFit(Results):
         if self._settings.method == "hotelling":
             raise ValueError("Hotelling's method gives no bands; use method='mle'")
         times, centre = like_times(t, self._dated), self.predict(t)
+        reach = t_quantile(level, self._get("freedom"))
         if self.status not in ("ok", "unsaturated"):
             return centre, centre
         readings, noise = (self.t, self.y, self.sample_weight), self._settings.noise
         spread = _core.fit_growth(readings, self._settings.choices, times.ravel())[1].reshape(
             times.shape
         )
-        reach = t_quantile(level, self._get("freedom"))
         sigma = self.sigma if predicting else 0.0
         with np.errstate(all="ignore"):
             if noise == "multiplicative":

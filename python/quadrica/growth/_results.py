@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._input import Data, Floats, as_choice, as_number
+from .._input import Data, Floats, as_array, as_choice, as_number
 from ._time import as_dates, like_times
 
 MODELS = ("logistic", "gompertz", "richards")
@@ -71,7 +71,7 @@ def t_quantile(level: float, freedom: Any) -> Any:
 
     if not 0 < as_number(level, "level") < 1:
         raise ValueError(f"level must be between 0 and 1, got {level}")
-    return stdtrit(freedom, (1 + level) / 2)
+    return -stdtrit(freedom, (1 - level) / 2)
 
 
 def _field(name: str, doc: str) -> Any:
@@ -173,11 +173,14 @@ class Results:
             return np.exp(self._log_odds(0.5) + self.rate * lead)
 
     def time_to(self, fraction: Data) -> Any:
-        """The time at which the curve is at this fraction of K."""
-        shares = np.asarray(fraction, dtype=np.float64)
+        """The time at which the curve is at each fraction of K; for a batch, one row a curve."""
+        shares = as_array(fraction, "fraction").astype(np.float64)
         if not ((shares > 0) & (shares < 1)).all():
             raise ValueError(f"fraction must be between 0 and 1, got {fraction}")
-        return as_dates(self._time_at(self._log_odds(shares)), self._dated)
+        # The curves' axis is last while it broadcasts.
+        by_curve = shares.reshape(shares.shape + (1,) * (self._rows.ndim - 1))
+        times = self._time_at(self._log_odds(by_curve))
+        return as_dates(np.moveaxis(times, -1, 0) if self._rows.ndim > 1 else times, self._dated)
 
     @property
     def lag(self) -> Any:

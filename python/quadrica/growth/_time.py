@@ -8,32 +8,58 @@ from numpy.typing import NDArray
 
 from .._input import Data, Floats, as_array
 
-_DAY = 86_400_000_000
+#: The ticks in a day, by NumPy's names for them.
+_A_DAY = {
+    unit: 86_400 * 1000.0**power
+    for power, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])
+}
 
 
-def _naive(moment: Any) -> Any:
-    if moment != moment or moment is None:
-        return None
-    if getattr(moment, "tzinfo", None) is None:
-        return moment
-    return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+def _is_missing(cell: Any) -> bool:
+    # pandas's NA is neither equal nor unequal to itself.
+    same = cell == cell
+    return cell is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _from_objects(cells: NDArray[Any], name: str) -> NDArray[Any]:
+    """Dates or durations in NumPy's types, if the first cell that is not missing is one."""
+    first = next((cell for cell in cells.flat if not _is_missing(cell)), None)
+    dated = isinstance(first, datetime.date | np.datetime64)
+    if not dated and not isinstance(first, datetime.timedelta):
+        return cells
+    kind = datetime.date | np.datetime64 if dated else datetime.timedelta | np.timedelta64
+
+    def plain(at: int, cell: Any) -> Any:
+        if _is_missing(cell):
+            return None
+        if not isinstance(cell, kind):
+            raise ValueError(f"{name} holds {cell!r} at position {at}, among times like {first}")
+        moment: Any = cell
+        zoned = getattr(moment, "tzinfo", None) is not None
+        return moment.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else moment
+
+    plains = [plain(at, cell) for at, cell in enumerate(cells.flat)]
+    return np.array(plains, "datetime64[us]" if dated else "timedelta64[us]").reshape(cells.shape)
 
 
 def as_times(t: Data, name: str = "t") -> tuple[Floats, bool]:
     """The times as numbers, of any shape, and whether they were dates. Durations become days."""
-    values: NDArray[Any] = t if type(t) is np.ndarray else np.asarray(t)
+    try:
+        values: NDArray[Any] = t if type(t) is np.ndarray else np.asarray(t)
+    except ValueError:
+        # This says where it is ragged.
+        values = as_array(t, name)
     if values.dtype == object:
-        first = next((cell for cell in values.flat if cell is not None and cell == cell), None)
-        if isinstance(first, datetime.date | np.datetime64):
-            cells = [_naive(cell) for cell in values.flat]
-            values = np.array(cells, dtype="datetime64[us]").reshape(values.shape)
-        elif isinstance(first, datetime.timedelta):
-            values = values.astype("timedelta64[us]")
+        values = _from_objects(values, name)
     if values.dtype.kind not in "Mm":
         return as_array(t, name).astype(np.float64, copy=False), False
-    dated = values.dtype.kind == "M"
-    ticks = values.astype("datetime64[us]" if dated else "timedelta64[us]").astype(np.int64)
-    return np.where(np.isnat(values), np.nan, ticks / _DAY), dated
+    # Counted in their own unit, times neither overflow nor lose their last digits.
+    kind, (unit, multiple) = values.dtype.kind, np.datetime_data(values.dtype)
+    if unit not in _A_DAY:
+        unit, multiple = "s", 1
+        values = values.astype(f"{kind}8[s]")
+    days = values.astype(np.int64) / (_A_DAY[unit] / multiple)
+    return np.where(np.isnat(values), np.nan, days), kind == "M"
 
 
 def like_times(t: Data, dated: bool) -> Floats:
@@ -49,6 +75,6 @@ def as_dates(days: Any, dated: bool) -> Any:
     """Back to ``datetime64``, to the millisecond, if ``dated``. What is out of range is NaT."""
     if not dated:
         return days
-    ticks = np.round(np.where(np.abs(days) < 1e8, days, np.nan) * (_DAY / 1000))
+    ticks = np.round(np.where(np.abs(days) < 1e8, days, np.nan) * _A_DAY["ms"])
     dates = np.nan_to_num(ticks).astype(np.int64).astype("datetime64[ms]")
     return np.where(np.isnan(ticks), np.datetime64("NaT", "ms"), dates)[()]

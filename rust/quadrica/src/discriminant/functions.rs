@@ -34,8 +34,11 @@ impl LinearFunctions {
     /// Refuses functions that have left the range of a float.
     pub(super) fn checked(self) -> Result<Self> {
         ensure_finite_slopes(&self.slopes)?;
-        if !self.values.iter().all(|value| value.is_finite()) {
-            return Err(Error::Invalid("the discriminants overflow; rescale the columns".into()));
+        let intercepts = self.values.abs() + self.slopes.abs().tr_mul(&self.origin.abs());
+        if !intercepts.iter().all(|value| value.is_finite()) {
+            return Err(Error::Invalid(
+                "the intercepts overflow; rescale the columns or the steps".into(),
+            ));
         }
         Ok(self)
     }

@@ -1,7 +1,7 @@
 //! The Gaussian estimate of one class, and the quadratic discriminant of several.
 
 use super::linear::{checked_priors, log_prior, pooled_spread};
-use super::spread::{Shrinkage, Treatment, ensure_in_range};
+use super::spread::{Shrinkage, Treatment, ensure_workable};
 use crate::ellipsoid::Ellipsoid;
 use crate::error::ensure_memory;
 use crate::hull::{noise, of_moments};
@@ -23,8 +23,9 @@ pub struct Gaussian {
 
 /// The Gaussian estimate for all of a summary's rows.
 pub fn gaussian(summary: &Summary) -> Result<Gaussian> {
-    summary.weight()?;
-    ensure_in_range(summary)?;
+    ensure_workable(summary)?;
+    let n = summary.units().len();
+    ensure_memory(5.0 * (n as f64).powi(2), || format!("the covariance of {n} columns"))?;
     let (total, columns): (_, Vec<usize>) =
         (summary.total()?, (0..summary.units().len()).collect());
     let Moments { origin, offset, .. } = &total;

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::functions::{LinearFunctions, per_unit};
 use super::linear::checked_priors;
-use super::spread::{Spread, Treatment};
+use super::spread::{Spread, Treatment, ensure_workable};
 use crate::error::ensure_range;
 use crate::scatter::Scatter;
 use crate::{Result, Summary};
@@ -25,6 +25,7 @@ pub(super) struct Normal {
 impl Normal {
     pub fn new(summary: &Summary, alpha: f64) -> Result<Self> {
         ensure_range("alpha", alpha, alpha >= 0.0 && alpha.is_finite(), "finite and not negative")?;
+        ensure_workable(summary)?;
         let (weight, shares) = (summary.weight()?, checked_priors(summary, None)?);
         let (origin, departures) = summary.departures(&shares);
         let drift = &departures * DVector::from_column_slice(&shares);

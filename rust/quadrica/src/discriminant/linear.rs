@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
-use super::spread::{Shrinkage, Spread, Treatment};
+use super::spread::{Shrinkage, Spread, Treatment, ensure_workable};
 use crate::ellipsoid::Ellipsoid;
 use crate::error::{ensure_range, ensure_size};
 use crate::factor::{Factor, product, view};
@@ -63,6 +63,7 @@ pub(super) fn freedom(summary: &Summary) -> f64 {
 
 /// The pooled covariance, ready to solve with. No priors affect it.
 pub(super) fn pooled_spread(summary: &Summary, shrinkage: Shrinkage) -> Result<Spread> {
+    ensure_workable(summary)?;
     let departures = summary.departures(&checked_priors(summary, None)?).1;
     let covariance = summary.within()?.times(summary.weight()?.recip());
     let shrinks = !matches!(shrinkage, Shrinkage::None | Shrinkage::Fixed(0.0));
@@ -158,6 +159,7 @@ pub fn fisher(summary: &Summary, k: Option<[f64; 2]>) -> Result<(LinearFunctions
     let [first, second] = summary.classes() else {
         return Err(Error::Size { what: "classes", expected: 2, found: summary.classes().len() });
     };
+    ensure_workable(summary)?;
     let lighter = first.weight.min(second.weight);
     ensure_range("the weight of each class", lighter, lighter > 0.0, "positive")?;
     let k = k.unwrap_or([first.weight, second.weight]);

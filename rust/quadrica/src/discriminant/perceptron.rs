@@ -148,6 +148,12 @@ impl Perceptron {
         }
         classes::check_labels(rows, labels, self.weights.ncols().max(2))?;
         ensure_size("columns", self.origin.len(), rows.columns())?;
+        let (count, n) = (self.weights.ncols(), rows.columns());
+        // Each candidate for the pocket is held in several forms, and scored on a tile of rows.
+        let candidates = if rows.len() <= FEW_ROWS { rows.len() + 2 } else { 2 };
+        ensure_memory((4 * candidates * count) as f64 * (n + TILE) as f64, || {
+            format!("{count} weight vectors of {n} columns")
+        })?;
         if training.trace {
             let visits = rows.len() as f64 * training.epochs as f64;
             ensure_memory(visits * (2 * self.weights.len() + 24) as f64, || {

@@ -8,7 +8,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::functions::per_unit;
-use crate::error::ensure_range;
+use crate::error::{ensure_memory, ensure_range};
 use crate::factor::{cholesky, cholesky_solve, lower_gram, product, view};
 use crate::hull::{clear_cholesky, dependence, noise, resolution};
 use crate::scatter::Scatter;
@@ -61,8 +61,16 @@ impl Shrinkage {
     }
 }
 
-/// Refuses moments that have overflowed, or that rest on subnormal numbers, which have few digits.
-pub(super) fn ensure_in_range(summary: &Summary) -> Result<()> {
+/// Refuses moments that there is no room to solve with, that have overflowed, or that rest on
+/// subnormal numbers, which have few digits.
+pub(super) fn ensure_workable(summary: &Summary) -> Result<()> {
+    let (n, classes) = (summary.units().len(), summary.classes());
+    let width =
+        |scatter: &Scatter| if let Scatter::Root(root) = scatter { root.ncols() } else { n };
+    let rank = classes.iter().map(|class| width(&class.scatter)).sum::<usize>().min(n);
+    ensure_memory(n as f64 * (5 * rank + 10 * classes.len()) as f64, || {
+        format!("solving with the covariance of {n} columns")
+    })?;
     let weight = summary.weight()?;
     if weight > 1e290 || !summary.units().iter().all(|unit| unit.is_finite()) {
         return Err(Error::Invalid(format!(
@@ -99,7 +107,6 @@ impl Spread {
         freedom: f64,
         keep_dependent: bool,
     ) -> Result<Self> {
-        ensure_in_range(summary)?;
         let (width, variances) = (covariance.columns(), covariance.diagonal());
         let (mut treatment, mut scales, mut noises) = (Treatment::default(), vec![], vec![]);
         for j in 0..width {

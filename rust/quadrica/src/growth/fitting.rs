@@ -117,9 +117,12 @@ pub(super) struct Quantiles(BTreeMap<[u64; 3], f64>);
 
 impl Quantiles {
     pub fn get(&mut self, level: f64, first: usize, second: f64) -> f64 {
+        // Elsewhere the library's inverse can panic.
+        let usual = (0.5..=1.0 - 1e-6).contains(&level) && second >= 1.0;
         let find = || {
-            FisherSnedecor::new(first as f64, second.min(1e5))
-                .map_or(f64::INFINITY, |f| f.inverse_cdf(level))
+            FisherSnedecor::new(first as f64, second.min(1e5)).map_or(f64::INFINITY, |f| {
+                if usual { f.inverse_cdf(level) } else { bisect(&f, level) }
+            })
         };
         *self.0.entry([level.to_bits(), first as u64, second.to_bits()]).or_insert_with(find)
     }
@@ -128,6 +131,18 @@ impl Quantiles {
     pub fn exceeded(&mut self, statistic: f64, level: f64, first: usize, second: f64) -> bool {
         (statistic > 22.0 && second >= 4.0) || statistic > self.get(level, first, second)
     }
+}
+
+/// The quantile at `level`, by halving the range of its logarithm.
+fn bisect(law: &FisherSnedecor, level: f64) -> f64 {
+    let (mut low, mut high) = (-700.0, 700.0);
+    for _ in 0..60 {
+        let middle: f64 = 0.5 * (low + high);
+        let x = middle.exp();
+        let under = if level < 0.5 { law.cdf(x) < level } else { law.sf(x) > 1.0 - level };
+        *(if under { &mut low } else { &mut high }) = middle;
+    }
+    if high < 700.0 { f64::exp(high) } else { f64::INFINITY }
 }
 
 /// A solution, and what is needed to judge others against it.
@@ -219,6 +234,10 @@ impl<'a> Fitter<'a> {
             return Ok(Some(Status::NoGrowth));
         }
         self.series.prepare(&self.settings);
+        if let Some(capacity) = self.settings.capacity {
+            let near = (1e-50..1e50).contains(&(capacity / self.series.unit).abs());
+            ensure_range("capacity", capacity, near, "within a factor of 1e50 of the readings")?;
+        }
         Ok(None)
     }
 
@@ -365,8 +384,8 @@ impl<'a> Fitter<'a> {
             return fit;
         }
         let (n, k) = (series.total, (free + 1) as f64);
-        let log_variance =
-            (std::f64::consts::TAU * loss / n).ln() + f64::from(power) * series.unit.abs().ln();
+        let log_variance = (std::f64::consts::TAU * (loss / n).max(f64::MIN_POSITIVE)).ln()
+            + f64::from(power) * series.unit.abs().ln();
         fit.aicc = n * (log_variance + 1.0)
             + jacobian
             + if n > k + 1.0 { 2.0 * k * n / (n - k - 1.0) } else { f64::INFINITY };

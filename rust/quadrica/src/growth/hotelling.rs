@@ -6,6 +6,7 @@
 use super::curve::{Curve, Parameters};
 use super::fitting::{Fit, Fitter, Status};
 use super::{Model, Noise, Settings};
+use crate::error::ensure_range;
 use crate::factor::power_of_two;
 use crate::simd::{dot, extremes, sum};
 use crate::{Error, Result};
@@ -41,6 +42,8 @@ fn regress(x: &[f64], y: &[f64]) -> (f64, [f64; 2], f64) {
 impl Fitter<'_> {
     /// Whether the settings suit Hotelling's method.
     pub fn check_hotelling(&self) -> Result<f64> {
+        let capacity = self.settings.capacity.unwrap_or(1.0);
+        ensure_range("capacity", capacity, capacity > 0.0, "positive for Hotelling's method")?;
         match self.settings {
             Settings { model: Model::Logistic, noise: Noise::Additive, baseline: Some(baseline), .. } => Ok(baseline),
             _ => Err(Error::Invalid("Hotelling's method fits the logistic on a known baseline, and has no choice of noise".into())),
@@ -163,6 +166,8 @@ impl Fitter<'_> {
                 };
                 (fit.status, fit.curve) =
                     (Status::Ok, Curve::logistic(capacity * unit, rate, midpoint, baseline));
+            } else if known.is_some() {
+                break 'fit;
             } else {
                 let (trend, trend_stderr) = (trend / tick, trend_stderr / tick);
                 let coordinates = [unit * mean_log.exp(), trend.abs(), 0.0, baseline, 1.0];

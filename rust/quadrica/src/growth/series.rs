@@ -2,7 +2,7 @@
 
 use super::curve::{BASELINE, Curve, HEIGHT, Parameter};
 use super::{Noise, Settings};
-use crate::error::{ensure_range, ensure_size};
+use crate::error::{ensure_memory, ensure_range, ensure_size};
 use crate::factor::power_of_two;
 use crate::simd::{extremes, sum};
 use crate::{Error, Result};
@@ -62,6 +62,7 @@ impl Series {
             t.len(),
             weights.map_or(t.len(), <[f64]>::len),
         )?;
+        ensure_memory(14.0 * t.len() as f64, || format!("a curve of {} readings", t.len()))?;
         let usual = |x: &f64| x.abs() <= 1e300;
         let floor = positive.unwrap_or(f64::NEG_INFINITY);
         let clean =
