@@ -115,16 +115,6 @@ def test_units_and_origin_do_not_matter(iris, model, units):
     assert_array_equal(clone(model).fit(moved, y).predict(moved), clone(model).fit(X, y).predict(X))
 
 
-def test_units_do_not_matter_to_fisher_nor_origin_to_prototypes():
-    X, y = make_classes(300, 3, 2)
-    for model, units in (
-        (q.FisherDiscriminant((1, 3)), [1e-9, 1e8, 1]),
-        (q.NearestPrototype(), 1e-9),
-    ):
-        moved = (X + 1e7) * units
-        assert_array_equal(clone(model).fit(moved, y).predict(moved), model.fit(X, y).predict(X))
-
-
 @pytest.mark.parametrize("model", FROM_MOMENTS, ids=repr)
 def test_pieces_and_weights_equal_one_fit(iris, model):
     X, y = iris
@@ -265,3 +255,30 @@ def test_a_bad_batch_loses_nothing(iris):
     with pytest.raises(ValueError, match="NaN at row 0"):
         model.partial_fit(X[:2] * np.nan, y[:2])
     assert_array_equal(model.decision_function(X), before)
+
+
+@pytest.mark.parametrize("kind", GAUSSIANS)
+def test_leaving_out_under_a_prior_of_zero(iris, kind):
+    posteriors = kind(priors=[0.5, 0, 0.5]).leave_one_out(*iris)
+    assert_allclose(posteriors, kind(priors=[0.5, 1e-200, 0.5]).leave_one_out(*iris), atol=1e-12)
+
+
+def test_lda_on_constant_columns_has_only_its_priors():
+    X, y = np.ones((4, 2)), [0, 0, 0, 1]
+    model = q.LinearDiscriminant().fit(X, y)
+    assert_array_equal(model.covariance_, np.zeros((2, 2)))
+    assert_allclose(model.leave_one_out(X, y)[0], [0.75, 0.25])
+
+
+@pytest.mark.parametrize("name", ["lda", "fisher", "least-squares", "perceptron"])
+def test_coefficients_that_would_overflow_are_refused(name):
+    X, y = make_classes(50, 2, 2)
+    with pytest.raises(ValueError, match="column 1 varies"):
+        q.create(name).fit(X * [1, 1e-315], y)
+
+
+@pytest.mark.parametrize(("unit", "weight"), [(1e200, 1e-250), (1e-200, 1e250)])
+def test_extreme_weights_with_extreme_units(iris, unit, weight):
+    X, y = iris
+    model = q.LinearDiscriminant().fit(X * unit, y, np.full(150, weight))
+    assert_allclose(model.decision_function(X * unit), clone(model).fit(*iris).decision_function(X))

@@ -319,3 +319,49 @@ def test_the_estimator(ax):
 def test_bad_input(t, y, options, message):
     with pytest.raises(ValueError, match=message):
         q.fit_growth(t, y, **options)
+
+
+STEPS = np.arange(20)
+RISE = 10 / (1 + np.exp(5 - STEPS / 2)) + np.random.default_rng(0).uniform(0, 0.1, 20)
+
+
+def test_an_exact_exponential_is_unsaturated_however_heavy_its_readings():
+    for rate in np.linspace(-2, 2, 40):
+        t = 7e12 + STEPS[:9] / 8
+        fit = q.fit_growth(t, np.exp(rate * (t - t[0])), sample_weight=np.full(9, 1e30))
+        assert fit.status == "unsaturated" or np.isfinite(fit.capacity)
+        assert fit.summary()
+
+
+def test_intervals_at_extreme_levels():
+    fit = q.fit_growth(STEPS, RISE)
+    assert_allclose(fit.confint(1e-300)["rate"], fit.rate)
+    widths = [np.ptp(fit.confint(level)["rate"]) for level in (0.5 - 1e-9, 0.5, 1 - 1e-12)]
+    assert widths[0] == pytest.approx(widths[1], rel=1e-6)
+    assert widths[1] < widths[2] < np.inf
+
+
+def test_the_band_at_the_end_of_time_is_that_of_the_capacity():
+    fit = q.fit_growth(STEPS, RISE)
+    assert_allclose(fit.band([-np.inf, np.inf]), fit.band([-1e3, 1e3]))
+
+
+def test_a_batch_gives_each_curve_the_time_to_each_fraction():
+    fits = q.fit_growth_batch(STEPS, [RISE, RISE[::-1]])
+    assert_allclose(fits.time_to([0.1, 0.9]), [fit.time_to([0.1, 0.9]) for fit in fits])
+
+
+def test_durations_keep_their_nanoseconds():
+    fit = q.fit_growth(STEPS.astype("timedelta64[ns]"), RISE)
+    assert fit.rate == pytest.approx(q.fit_growth(STEPS, RISE).rate * 86_400e9)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_hotelling_in_any_unit_of_time(unit):
+    plain, scaled = (q.fit_growth(STEPS * by, RISE, method="hotelling") for by in (1, unit))
+    assert_allclose([scaled.rate * unit, scaled.capacity], [plain.rate, plain.capacity])
+
+
+def test_a_number_among_dates_is_refused():
+    with pytest.raises(ValueError, match="t holds 5 at position 1"):
+        q.fit_growth([np.datetime64("2020-01-01").item(), 5], [1, 2])

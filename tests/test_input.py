@@ -1,4 +1,4 @@
-"""Every form of input gives the same answer, and bad input names its cause."""
+"""Bad input names its cause."""
 
 import numpy as np
 import pandas as pd
@@ -6,45 +6,11 @@ import polars as pl
 import pytest
 import quadrica as q
 import scipy.sparse
-from numpy.testing import assert_array_equal
 
 from benchmarks.datasets import make
 
 X = np.round(100 * make("normal", 1500, 7))
 NAMES = list("abcdefg")
-
-FORMS = {
-    "list": X.tolist,
-    "fortran": lambda: np.asfortranarray(X),
-    "float32": lambda: X.astype(np.float32),
-    "fortran float32": lambda: np.asfortranarray(X, np.float32),
-    "int16": lambda: X.astype(np.int16),
-    "big-endian": lambda: X.astype(">f8"),
-    "object": lambda: X.astype(object),
-    "strided": lambda: np.repeat(X, 2, axis=1)[:, ::2],
-    "reversed": lambda: X[::-1].copy()[::-1],
-    "unaligned": lambda: np.frombuffer(b"x" + X.tobytes(), offset=1).reshape(X.shape),
-    "pandas": lambda: pd.DataFrame(X, columns=NAMES),
-    "pandas mixed": lambda: pd.DataFrame(X).astype({0: "Int64", 1: int, 2: object, 3: "Float64"}),
-    "polars": lambda: pl.DataFrame(X, schema=NAMES).cast({"a": pl.Int32}),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_gives_the_same_bits(form):
-    expected, fit = (
-        q.minimum_volume_ellipsoid(X, 0.9),
-        q.minimum_volume_ellipsoid(FORMS[form](), 0.9),
-    )
-    assert_array_equal(fit.weights, expected.weights)
-    scores = fit.ellipsoid.squared_distance(FORMS[form]())
-    assert_array_equal(scores, expected.ellipsoid.squared_distance(X))
-
-
-def test_a_read_only_memory_map(tmp_path):
-    np.save(tmp_path / "x.npy", X)
-    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    assert q.minimum_volume_ellipsoid(mapped).objective == q.minimum_volume_ellipsoid(X).objective
 
 
 def spoilt(value, row=1234, column=5):

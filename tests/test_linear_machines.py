@@ -156,3 +156,18 @@ def test_an_early_stop_says_what_is_known(n, verdict):
     X = make("normal", 5000, n)
     with pytest.warns(q.ConvergenceWarning):
         assert q.Perceptron(max_iter=1).fit(X, X.sum(axis=1) > 0).separable_ is verdict
+
+
+def test_a_lead_made_of_rounding_is_not_convergence():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        X, y = rng.standard_normal((8, 12)), np.arange(8) % 3
+        # This rule puts each wrong row exactly on the boundary.
+        model = q.Perceptron(correction="fractional", fraction=1).fit(X, y)
+        assert model.converged_
+        assert_array_equal(model.predict(X), y)
+
+
+def test_one_far_prototype_does_not_hide_the_others():
+    model = q.NearestPrototype([[0], [1], [3], [1e300]]).fit()
+    assert_array_equal(model.predict([[0.4], [0.5], [0.6], [2.1], [9e299]]), [0, 0, 1, 2, 3])

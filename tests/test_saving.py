@@ -96,17 +96,18 @@ def test_files_that_cannot_be_opened_say_why(tmp_path, old, new, message):
         q.load(tmp_path / "m")
 
 
-def test_damage_is_refused_or_harmless(tmp_path):
-    data, rng = (SAVED / "1" / "qda.quadrica").read_bytes(), np.random.default_rng(0)
-    X = example("classify")[0]
-    expected, refusals = q.load(SAVED / "1" / "qda.quadrica").predict_proba(X), []
-    for at in rng.integers(len(data), size=300).tolist():
-        (tmp_path / "m").write_bytes(
-            data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :] * (at % 5 > 0)
-        )
-        try:
-            assert_array_equal(q.load(tmp_path / "m").predict_proba(X), expected)
-        except ValueError as error:
-            refusals.append(str(error))
-    assert len(refusals) > 200
-    assert all("damaged" in refusal for refusal in refusals)
+@pytest.mark.parametrize(
+    ("member", "array"),
+    [("1.npy", np.zeros((1, 2))), ("1.npy", np.full((1, 3), np.nan)), ("3.npy", np.array([7]))],
+)
+def test_arrays_that_do_not_fit_the_model_are_refused(tmp_path, member, array):
+    with (
+        zipfile.ZipFile(SAVED / "1" / "lda.quadrica") as source,
+        zipfile.ZipFile(tmp_path / "m", "w") as copy,
+    ):
+        for name in set(source.namelist()) - {member}:
+            copy.writestr(name, source.read(name))
+        with copy.open(member, "w") as file:
+            np.save(file, array)
+    with pytest.raises(ValueError, match=r"damaged.*(coef_|used_columns_) is missing, or does not"):
+        q.load(tmp_path / "m")

@@ -175,3 +175,23 @@ def test_distances_as_scikit_learn_computes_them():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("search", ["auto", "tree", "products"])
+@pytest.mark.parametrize("fill", [9.97e36, -1e300])
+def test_a_far_row_of_weight_zero_moves_nothing(search, fill):
+    X = make("normal", 400, 6)
+    tree = q.ward(np.vstack([X, [fill] * 6]), sample_weight=[1] * 400 + [0], search=search)
+    assert_allclose(tree.heights, [0, *q.ward(X).heights], rtol=1e-12)
+
+
+def test_the_nearest_centre_is_found_in_a_clump_far_from_the_others():
+    X = [[0], [1], [2], [3], [1e12], [1e12 + 1], [1e12 + 2]]
+    model = q.WardClustering(7).fit(X)
+    assert_array_equal(model.predict(np.add(X, 0.4)), model.labels_)
+
+
+def test_heights_that_overflow_are_refused():
+    assert q.ward([[0], [1e200]]).increases == np.inf
+    with pytest.raises(ValueError, match="heights overflow"):
+        q.ward([[0], [1e300]], sample_weight=[1e100, 1e100])

@@ -1,0 +1,1 @@
+"""Seeded awkward inputs, and what must hold of every answer to them."""

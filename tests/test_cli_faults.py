@@ -1,0 +1,40 @@
+"""Files and reports on which the command line could mislead without failing."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from quadrica.cli import app
+from typer.testing import CliRunner
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(command, content):
+        (tmp_path / "in").write_text(content)
+        return CliRunner().invoke(app, command.split(), catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.mark.parametrize("last", ["Total,13,60", "Average,4.333,20"])
+def test_a_row_of_totals_is_not_data(run, last):
+    content = f"town,a,b\nAyr,1,10\nEly,4,30\nRye,8,20\n{last}\n"
+    refused = run("fit gaussian in", content)
+    assert refused.exit_code == 1
+    assert "--skip-line 5" in refused.output
+    assert json.loads(run("fit gaussian in --skip-line 5 --json", content).stdout)["rows"] == 3
+
+
+def test_a_row_that_is_only_called_total_is_data(run):
+    assert run("fit gaussian in", "firm,a\nShell,1\nEsso,4\nTotal,8\n").exit_code == 0
+
+
+def test_the_outlier_report_draws_one_ellipse(run, tmp_path):
+    rows = np.random.default_rng(0).standard_normal((40, 2))
+    run("fit outliers in --report r.html", "a,b\n" + "".join(f"{a},{b}\n" for a, b in rows))
+    pictures = re.findall(r'<img alt="(\w+)', (tmp_path / "r.html").read_text())
+    assert pictures == ["plot", "plot_distances", "plot_qq"]
