@@ -23,9 +23,8 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("last", ["Total,13,60", "Average,4.333,20"])
 def test_a_row_of_totals_is_not_data(run, last):
     content = f"town,a,b\nAyr,1,10\nEly,4,30\nRye,8,20\n{last}\n"
-    refused = run("fit gaussian in", content)
-    assert refused.exit_code == 1
-    assert "--skip-line 5" in refused.output
+    with pytest.raises(ValueError, match=r"line 5.*sums up the others.*--skip-line 5"):
+        run("fit gaussian in", content)
     assert json.loads(run("fit gaussian in --skip-line 5 --json", content).stdout)["rows"] == 3
 
 

@@ -95,6 +95,7 @@ impl Perceptron {
             .into_iter()
             .try_for_each(|found| ensure_size("columns", n, found))?;
         ensure_size("starting values", count, start.values.len())?;
+        ensure_room(2, count, n)?;
         let weights = DMatrix::from_fn(n + 1, count, |j, k| {
             if j < n { start.slopes[(j, k)] * scales[j] } else { start.values[k] }
         });
@@ -148,12 +149,8 @@ impl Perceptron {
         }
         classes::check_labels(rows, labels, self.weights.ncols().max(2))?;
         ensure_size("columns", self.origin.len(), rows.columns())?;
-        let (count, n) = (self.weights.ncols(), rows.columns());
-        // Each candidate for the pocket is held in several forms, and scored on a tile of rows.
         let candidates = if rows.len() <= FEW_ROWS { rows.len() + 2 } else { 2 };
-        ensure_memory((4 * candidates * count) as f64 * (n + TILE) as f64, || {
-            format!("{count} weight vectors of {n} columns")
-        })?;
+        ensure_room(candidates, self.weights.ncols(), rows.columns())?;
         if training.trace {
             let visits = rows.len() as f64 * training.epochs as f64;
             ensure_memory(visits * (2 * self.weights.len() + 24) as f64, || {
@@ -205,6 +202,13 @@ impl Perceptron {
             best.filter(|best| self.pocket.as_ref().is_none_or(|pocket| best.0 < pocket.0));
         better.map(|best| self.pocket = Some(best)).is_some()
     }
+}
+
+/// Each candidate for the pocket is held in several forms, and scored on a tile of rows.
+fn ensure_room(candidates: usize, count: usize, n: usize) -> Result<()> {
+    ensure_memory((4 * candidates * count) as f64 * (n + TILE) as f64, || {
+        format!("{count} weight vectors of {n} columns")
+    })
 }
 
 fn functions(

@@ -101,7 +101,9 @@ impl Fitter<'_> {
             natural(outside.at)
         });
         ends = ends.map(|end| offset + factor * end);
-        [ends[0].min(ends[1]), ends[0].max(ends[1])]
+        // An interval as narrow as rounding must still hold its estimate.
+        let within = if estimate.is_finite() { estimate } else { ends[0] };
+        [ends[0].min(ends[1]).min(within), ends[0].max(ends[1]).max(within)]
     }
 
     /// The best curve on which the parameter has this `value`, starting from a `near` one.
