@@ -56,6 +56,7 @@ def test_bad_tables(data, message):
         ({"beta": 1.5}, ValueError, "beta must be between 0 and 1, got 1.5"),
         ({"beta": np.nan}, ValueError, "beta must be between 0 and 1, got NaN"),
         ({"beta": "0.5"}, TypeError, "beta must be a number"),
+        ({"beta": 10**400}, ValueError, "beta is too large"),
         ({"tol": 0}, ValueError, "tol must be positive"),
         ({"max_iter": 0}, ValueError, "max_iter must be 1 or more"),
         ({"n_jobs": 0}, ValueError, "n_jobs"),
