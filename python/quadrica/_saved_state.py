@@ -50,6 +50,16 @@ def _floats(letters: str) -> _Test:
     return _array(np.float64, letters, lambda value, _: not np.isnan(value).any())
 
 
+def _by_row(test: _Test) -> _Test:
+    """A fit on Dask saves only how many rows there were."""
+
+    def holds(value: Any, sizes: _Sizes) -> bool:
+        counted = RECORDS.get("not-saved") is type(value)
+        return sizes.agree("m", (len(value),)) if counted else test(value, sizes)
+
+    return holds
+
+
 def _positions(letter: str, among: str) -> _Test:
     return _array(np.integer, letter, lambda at, sizes: (at >= 0) & (at < sizes[among]))
 
@@ -81,7 +91,7 @@ def _are_ellipsoids(shapes: Any, sizes: _Sizes) -> bool:
 
 
 _FLOAT, _INT, _BOOL = _a(float), _a(int), _a(bool)
-_MASK = _array(np.bool_, "m")
+_MASK = _by_row(_array(np.bool_, "m"))
 _COLUMNS: _Layout = {
     "n_features_in_": _count("n"),
     "feature_names_in_": _optional(_array(np.object_, "n", _are_names)),
@@ -122,7 +132,7 @@ _METHODS: dict[str, _Layout] = {
         "ellipsoid_": _ellipsoid("n"),
         "threshold_": _FLOAT,
         **dict.fromkeys(["support_", "outliers_"], _MASK),
-        **dict.fromkeys(["distances_", "pvalues_"], _floats("m")),
+        **dict.fromkeys(["distances_", "pvalues_"], _by_row(_floats("m"))),
     },
     "ellipsoid-classifier": _BY_BETA,
     "ellipsoid-classifier-cv": _BY_BETA | {"search_": _a(str), "selection_error_": _FLOAT},
@@ -171,7 +181,7 @@ _RESULTS: dict[str, _Layout] = {
     },
     "ellipsoid-fit": {
         "ellipsoid": _ellipsoid("n"),
-        "weights": _floats("m"),
+        "weights": _by_row(_floats("m")),
         "n_iter": _INT,
         "converged": _BOOL,
         **dict.fromkeys(["beta", "objective", "gap", "threshold"], _FLOAT),
