@@ -8,7 +8,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::functions::per_unit;
-use crate::error::ensure_range;
+use crate::error::{ensure_memory, ensure_range};
 use crate::factor::{cholesky, cholesky_solve, lower_gram, product, view};
 use crate::hull::{clear_cholesky, dependence, noise, resolution};
 use crate::scatter::Scatter;
@@ -58,6 +58,30 @@ impl Shrinkage {
                 Ok(((n * (n - 1.0) + squares) / ((freedom.max(0.0) + 1.0) * squares)).min(1.0))
             }
         }
+    }
+}
+
+/// Refuses moments that there is no room to solve with, that have overflowed, or that rest on
+/// subnormal numbers, which have few digits.
+pub(super) fn ensure_workable(summary: &Summary) -> Result<()> {
+    let (n, classes) = (summary.units().len(), summary.classes());
+    let width =
+        |scatter: &Scatter| if let Scatter::Root(root) = scatter { root.ncols() } else { n };
+    let rank = classes.iter().map(|class| width(&class.scatter)).sum::<usize>().min(n);
+    ensure_memory(n as f64 * (5 * rank + 10 * classes.len()) as f64, || {
+        format!("solving with the covariance of {n} columns")
+    })?;
+    let weight = summary.weight()?;
+    if weight > 1e290 || !summary.units().iter().all(|unit| unit.is_finite()) {
+        return Err(Error::Invalid(format!(
+            "sample_weight sums to {weight:e}; rescale the weights"
+        )));
+    }
+    match summary.units().iter().position(|&unit| unit <= f64::MIN_POSITIVE) {
+        Some(j) => {
+            Err(Error::Invalid(format!("column {j} varies by less than 1e-307; rescale it")))
+        }
+        None => Ok(()),
     }
 }
 
