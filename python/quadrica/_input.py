@@ -163,7 +163,10 @@ def as_weights(sample_weight: Data | None) -> Floats | None:
 def as_number(value: object, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large to be a float") from None
 
 
 def as_count(value: object, name: str, least: int = 1) -> int:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._lazy import NotSaved
 from ._records import RECORDS
 
 
@@ -54,7 +55,7 @@ def _by_row(test: _Test) -> _Test:
     """A fit on Dask saves only how many rows there were."""
 
     def holds(value: Any, sizes: _Sizes) -> bool:
-        counted = RECORDS.get("not-saved") is type(value)
+        counted = isinstance(value, NotSaved)
         return sizes.agree("m", (len(value),)) if counted else test(value, sizes)
 
     return holds
@@ -131,6 +132,7 @@ _METHODS: dict[str, _Layout] = {
         "estimator_": lambda value, _: hasattr(value, "ellipsoid_"),
         "ellipsoid_": _ellipsoid("n"),
         "threshold_": _FLOAT,
+        "n_support_": _count("s"),
         **dict.fromkeys(["support_", "outliers_"], _MASK),
         **dict.fromkeys(["distances_", "pvalues_"], _by_row(_floats("m"))),
     },

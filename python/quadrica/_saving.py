@@ -16,6 +16,8 @@ from numpy.lib import format as npy
 
 from . import _core
 from ._files import replacing
+from ._input import is_lazy
+from ._lazy import NotSaved, count_nonzero
 from ._records import RECORDS
 from ._registry import Method, methods, plugin_problems
 from ._saved_state import check_estimator, check_record
@@ -68,6 +70,8 @@ class _Writer:
             return {"unsaved": value.was if isinstance(value, Unsaved) else repr(value)}
 
     def encode(self, value: Any) -> Any:
+        if is_lazy(value):
+            value = NotSaved(len(value), count_nonzero(value))
         if isinstance(value, np.ndarray | np.generic):
             if value.dtype.hasobject:
                 return {"objects": self.encode(value.ravel().tolist()), "shape": value.shape}

@@ -6,12 +6,13 @@ import io
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._files import replacing
 from .._text import LabelledTable, cell
+from ._fitted import Part
 
 _MOST_SECTIONS, _MOST_ROWS = 24, 200
 _PAGE = """<!doctype html>
@@ -31,15 +32,6 @@ td, th {{ padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd
 """
 
 
-class Section(NamedTuple):
-    """A fitted model and its rows."""
-
-    title: str
-    model: Any
-    X: Any
-    y: Any
-
-
 def _table(title: str, table: LabelledTable) -> str:
     def row(head: object, cells: Any, tag: str) -> str:
         return f"<tr><th>{escape(str(head))}" + "".join(f"<{tag}>{escape(cell(c))}" for c in cells)
@@ -52,7 +44,7 @@ def _table(title: str, table: LabelledTable) -> str:
     return f"<h2>{escape(title)}</h2><table>{row('', table.columns, 'th')}{''.join(rows)}</table>{more}"
 
 
-def _tables(task: str, section: Section) -> Iterator[str]:
+def _tables(task: str, section: Part) -> Iterator[str]:
     _, model, X, y = section
     if task == "classify" and len(classes := np.unique(y)) <= 50:
         counts = np.zeros((len(classes),) * 2)
@@ -68,7 +60,7 @@ def _tables(task: str, section: Section) -> Iterator[str]:
         yield _table(title, model.explain(X, model.outliers_))
 
 
-def _pictures(task: str, section: Section) -> Iterator[str]:
+def _pictures(task: str, section: Part) -> Iterator[str]:
     """One for each of the model's methods whose name begins with ``plot`` and that takes ``ax``."""
     try:
         from matplotlib.figure import Figure
@@ -96,7 +88,7 @@ def _pictures(task: str, section: Section) -> Iterator[str]:
 
 
 def write_report(
-    path: Path, title: str, facts: list[str], summary: str, task: str, sections: list[Section]
+    path: Path, title: str, facts: list[str], summary: str, task: str, sections: list[Part]
 ) -> None:
     body = [
         *(f"<p>{escape(line)}</p>" for line in facts),

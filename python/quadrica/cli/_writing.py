@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,15 @@ def _inert(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text).alias(text.name)
 
 
+def unused(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_new"
+    return name
+
+
 def write_rows(frame: pl.DataFrame, results: dict[str, Any], path: Path | None) -> None:
     for name, values in results.items():
-        while name in frame.columns:
-            name += "_new"
+        name = unused(name, frame.columns)
         column = pl.Series(name, values.tolist() if values.dtype == object else values)
         frame = frame.with_columns(column.fill_nan(None) if column.dtype.is_float() else column)
     suffix = ".csv" if path is None else path.suffix.lower()

@@ -162,8 +162,10 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         root, spreads = self.ellipsoid_._standard_root()
         # The ridge matters only to a flat fit, where it lets a broken constraint stand out.
         precision = np.linalg.inv(root.T @ root + 1e-12 * np.eye(len(spreads)))
-        pulls = (values[chosen] - self.location_) / spreads @ precision
-        scores = np.atleast_2d(pulls / np.sqrt(precision.diagonal()))
+        with np.errstate(over="ignore"):
+            # Clipped, so that sums of these stay finite.
+            standard = np.clip((values[chosen] - self.location_) / spreads, -1e280, 1e280)
+        scores = np.atleast_2d(standard @ precision / np.sqrt(precision.diagonal()))
         return _text.LabelledTable(scores, np.atleast_1d(chosen).tolist(), self._column_names())
 
     def summary(self) -> str:

@@ -56,7 +56,8 @@ class _Gaussian(Incremental, Probabilities):
                 fitted = clone(self.covariance_estimator).fit(table.values[members], **extra)
             except ValueError as error:
                 raise ValueError(f"in class {labels.classes[k]}: {error}") from error
-            scatter = as_table(fitted.covariance_, "covariance_").values * np.float64(weight)
+            with np.errstate(over="ignore"):
+                scatter = as_table(fitted.covariance_, "covariance_").values * np.float64(weight)
             origin = as_vector(getattr(fitted, "location_", mean), "location_")
             classes.append(
                 {
@@ -94,12 +95,16 @@ class _Gaussian(Incremental, Probabilities):
         self._refuse_estimator("leave_one_out")
         values = as_table(X).values
         labels = as_labels(y, len(values))
-        model = clone(self)._finish(
-            self._summarise(Table(values), labels, None), Table(values), labels
-        )
+        moments = self._summarise(Table(values), labels, None)
+        # The update works on differences between classes, which a prior of 0 would swamp.
+        model = clone(self).set_params(priors=None)._finish(moments, Table(values), labels)
         codes = labels.codes.view(np.intp)
         sizes = model.class_count_[codes]
         discriminants = model._without_each(values, codes, np.maximum(sizes, 2))
+        if self.priors is not None:
+            priors = clone(self)._finish(moments, Table(values), labels).priors_
+            with np.errstate(divide="ignore"):
+                discriminants += np.maximum(np.log(priors / model.priors_), -1e300)
         # Without its only row, a class is gone.
         discriminants[sizes == 1, codes[sizes == 1]] = -np.inf
         return softmax(discriminants, axis=1)
@@ -201,8 +206,13 @@ class LinearDiscriminant(
     @property
     def covariance_(self) -> Floats:
         """The pooled covariance as used, with zeros for the columns left out."""
-        used, covariance = self._within().covariance, np.zeros((self.n_features_in_,) * 2)
-        covariance[np.ix_(self.used_columns_, self.used_columns_)] = used
+        self._require_fit()
+        columns = self.used_columns_
+        used = self._within().covariance if len(columns) else np.empty((0, 0))
+        if len(used) != len(columns):
+            raise ValueError("used_columns_ does not match the moments and shrinkage; fit again")
+        covariance = np.zeros((self.n_features_in_,) * 2)
+        covariance[np.ix_(columns, columns)] = used
         return covariance
 
     @property
@@ -259,6 +269,8 @@ class LinearDiscriminant(
 
     def _without_each(self, values: Floats, codes: Data, sizes: Floats) -> Floats:
         m, rows, used = len(codes), np.arange(len(codes)), self.used_columns_
+        if len(used) == 0:
+            return np.tile(np.log(self.priors_), (m, 1))
         within, means = self._within(), self.means_[:, used]
         own = within.squared_distance(values[:, used] - means[codes])
         apart = np.array([within.squared_distance(means - mean) for mean in means])
@@ -330,7 +342,8 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
 
     @property
     def scalings_(self) -> list[Floats]:
-        return [np.square(shape.semi_axes) / shape.rank for shape in self.ellipsoids_]
+        with np.errstate(over="ignore"):
+            return [np.square(shape.semi_axes) / shape.rank for shape in self.ellipsoids_]
 
     def summary(self) -> str:
         """Each class's size, prior and volume, and anything done about degenerate data."""

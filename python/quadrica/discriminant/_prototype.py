@@ -1,5 +1,6 @@
 """Classification by the nearest prototype."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -112,11 +113,11 @@ class NearestPrototype(MomentClassifier):
     def intercept_(self) -> Floats:
         if len(self.prototypes_) == 2:
             return np.array([self.boundary(1, 0).intercept])
-        return -0.5 * np.square(self.prototypes_).sum(axis=1)
+        return _half_squares(self.prototypes_)
 
     def _evaluate(self, X: Data, origin: Floats) -> Floats:
         table, slopes = self._new_rows(X), self.prototypes_ - origin
-        rule = _core.Rule.linear((origin, slopes, -0.5 * np.square(slopes).sum(axis=1)), False)
+        rule = _core.Rule.linear((origin, slopes, _half_squares(slopes)), False)
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, False, run)
 
@@ -145,7 +146,10 @@ class NearestPrototype(MomentClassifier):
         if max(as_count(i, "i", 0), as_count(j, "j", 0)) >= len(self.prototypes_):
             raise ValueError(f"there are {len(self.prototypes_)} prototypes, got i={i} and j={j}")
         first, second = self.prototypes_[i], self.prototypes_[j]
-        return Boundary(first - second, float((second - first) @ (first + second) / 2))
+        coef, middle = first - second, (first + second) / 2
+        # In this unit the sum cannot meet infinities of both signs.
+        unit = math.ldexp(1, math.frexp(np.abs(coef).max())[1] - 1)
+        return Boundary(coef, -float(coef / unit @ middle) * unit)
 
     def summary(self) -> str:
         """The prototypes."""
@@ -154,6 +158,12 @@ class NearestPrototype(MomentClassifier):
             self.prototypes_.T, self._column_names(), self.prototype_labels_.tolist()
         )
         return f"NearestPrototype\n{table}"
+
+
+def _half_squares(points: Floats) -> Floats:
+    """``-|p|²/2`` for each row."""
+    with np.errstate(over="ignore"):
+        return -0.5 * np.square(points).sum(axis=1)
 
 
 def _given(prototypes: Data, classes: NDArray[Any] | None) -> tuple[Floats, Data]:

@@ -42,7 +42,8 @@ def separable(
     margin over 1e-9 of a standard deviation. None if neither is settled within the limits."""
     m, n = values.shape
     unknowns = (classes - 1) * (n + 1)
-    if unknowns > _MOST_WEIGHTS:
+    # The weights are tried in the data's units, where a smaller scale would overflow them.
+    if unknowns > _MOST_WEIGHTS or scales.min() < 1e-307:
         return None
     batch = 3 * (n + 1) + 2 * unknowns
     subset = (

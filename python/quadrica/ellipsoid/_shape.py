@@ -100,13 +100,23 @@ class Ellipsoid:
     @cached_property
     def Q(self) -> Floats:
         """The symmetric inverse square root of `covariance`; its pseudo-inverse if flat."""
-        half = self.axes * np.sqrt(math.sqrt(self.rank) / self.semi_axes)
-        return _frozen(half @ half.T)
+        half, unit = self._half_of_q()
+        with np.errstate(over="ignore"):
+            return _frozen(half @ half.T / unit)
+
+    def _half_of_q(self) -> tuple[Floats, float]:
+        """``H`` and ``u`` with ``Q = H Hᵀ / u``, so that what overflows is infinite, not NaN."""
+        unit = math.ldexp(1, -100 if self.semi_axes.min(initial=1) < 1e-290 else 0)
+        lengths = np.maximum(self.semi_axes, math.ulp(0))
+        return self.axes * np.sqrt(math.sqrt(self.rank) * unit / lengths), unit
 
     @property
     def gamma(self) -> Floats:
         """``Q @ center``."""
-        return self.Q @ self.center
+        half, unit = self._half_of_q()
+        reach = float(np.abs(self.center).max()) or 1.0
+        with np.errstate(over="ignore"):
+            return half @ (self.center / reach @ half) * reach / unit
 
     @cached_property
     def log_det_Q(self) -> float:

@@ -234,6 +234,10 @@ def fit_batch(
             raise ValueError(
                 f"t has the shape {times.shape}, but Y has {values.shape}, one curve a row"
             )
+        if weights is not None and weights.ndim > 2:
+            raise ValueError(
+                f"sample_weight has the shape {weights.shape}, but Y has {values.shape}"
+            )
         batch = (
             np.atleast_2d(times),
             values,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._input import Data, Floats, as_array
+from .._input import Data, Floats, as_array, refuse_lazy
 
 #: The ticks in a day, by NumPy's names for them.
 _A_DAY = {
@@ -44,6 +44,7 @@ def _from_objects(cells: NDArray[Any], name: str) -> NDArray[Any]:
 
 def as_times(t: Data, name: str = "t") -> tuple[Floats, bool]:
     """The times as numbers, of any shape, and whether they were dates. Durations become days."""
+    refuse_lazy(t, name)
     try:
         values: NDArray[Any] = t if type(t) is np.ndarray else np.asarray(t)
     except ValueError:

@@ -1,9 +1,11 @@
 //! NumPy arrays as kernel views, results as NumPy arrays, and errors as exceptions.
 
+use std::ops::Deref;
+
 use nalgebra::DMatrix;
-use numpy::ndarray::Array2;
+use numpy::ndarray::{Array2, Dimension, Ix1, Ix2};
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use quadrica::{Cells, Error, Rows};
@@ -11,9 +13,32 @@ use quadrica::{Cells, Error, Rows};
 pyo3::import_exception!(quadrica._errors, TooLargeError);
 pyo3::import_exception!(quadrica._errors, CellError);
 
-pub type Vector<'py> = PyReadonlyArray1<'py, f64>;
-pub type Matrix<'py> = PyReadonlyArray2<'py, f64>;
-pub type Indices<'py> = PyReadonlyArray1<'py, usize>;
+pub type Vector<'py> = Aligned<'py, f64, Ix1>;
+pub type Matrix<'py> = Aligned<'py, f64, Ix2>;
+pub type Indices<'py> = Aligned<'py, usize, Ix1>;
+
+/// An array that is copied if it is misaligned, as one read from a socket or a packed file may be.
+pub struct Aligned<'py, T: Element, D: Dimension>(PyReadonlyArray<'py, T, D>);
+
+impl<'py, T: Element, D: Dimension> FromPyObject<'_, 'py> for Aligned<'py, T, D> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array = object.cast::<PyArray<T, D>>()?;
+        if array.is_aligned() {
+            return Ok(Self(array.try_readonly()?));
+        }
+        Ok(Self(array.call_method0("copy")?.extract()?))
+    }
+}
+
+impl<'py, T: Element, D: Dimension> Deref for Aligned<'py, T, D> {
+    type Target = PyReadonlyArray<'py, T, D>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 /// A contiguous table, in either order and either precision.
 pub enum Table<'py> {

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::error::ensure_size;
+use crate::error::{ensure_memory, ensure_size};
 use crate::factor::power_of_two;
 use crate::moments::{Detail, Moments};
 use crate::sample::Sample;
@@ -52,6 +52,13 @@ impl Summary {
         control: Control,
     ) -> Result<Self> {
         let n = rows.columns();
+        // Each class's scatter is copied as its units change, and again as the classes are pooled.
+        let width =
+            |sample: &Sample| if detail == Detail::Covariances { sample.len().min(n) } else { 1 };
+        let stored: usize = samples.iter().flatten().map(width).sum();
+        ensure_memory(n as f64 * (3 * stored + 5 * samples.len()) as f64, || {
+            format!("the moments of {n} columns")
+        })?;
         let (columns, ones): (Vec<usize>, _) = ((0..n).collect(), DVector::repeat(n, 1.0));
         let parts = control.map(&samples, |sample| {
             let Some(sample) = sample else { return Ok((Moments::empty(n), ones.clone())) };
@@ -64,7 +71,13 @@ impl Summary {
         });
         // Classes are read one by one, so the bad cell that they met may not be the first.
         let parts = parts.or_else(|error| rows.check(control).and(Err(error)))?;
-        Ok(Self::in_common_units(parts))
+        let summary = Self::in_common_units(parts);
+        if !summary.units.iter().all(|unit| unit.is_finite()) {
+            return Err(Error::Invalid(
+                "the weighted squares overflow; rescale sample_weight".into(),
+            ));
+        }
+        Ok(summary)
     }
 
     /// Units near each column's whole spread, so that everything downstream is of the order of 1.
@@ -231,7 +244,7 @@ fn squares_are_in_range(moments: &Moments, sample: &Sample) -> bool {
         let mut probes = (0..rows.len()).step_by(rows.len().div_ceil(32));
         moments.offset[j] == 0.0 && probes.all(|i| rows.get(i, j) == moments.origin[j])
     };
-    let fits = |x: f64| (1e-200..1e200).contains(&x);
+    let fits = |x: f64| [x, x / moments.weight].iter().all(|x| (1e-200..1e200).contains(x));
     (0..squares.len()).all(|j| {
         moments.origin[j].abs() <= 1e300 && (fits(squares[j]) || squares[j] == 0.0 && constant(j))
     })
