@@ -1,14 +1,17 @@
 """Fits on Dask. ``python -m benchmarks.dask`` runs those that are too large for the table."""
 
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 import quadrica as q
-from distributed import Client, LocalCluster, wait
+from distributed import Client, LocalCluster
 from quadrica._dask import _training
 
 from .harness import Row, peak_bytes, require, timed
@@ -57,7 +60,7 @@ def two_workers(memory: str = "auto") -> Iterator[Client]:
 
 @contextmanager
 def passes() -> Iterator[list[tuple[float, int, int]]]:
-    """Records each of a solver's passes: its seconds, and the bytes of its request and its reply."""
+    """Records each of a solver's passes: its seconds, and the bytes that go out and come back."""
     log, make = [], _training.Partitioned._pass
 
     def recorded(self: Any, request: bytes) -> bytes:
@@ -82,61 +85,57 @@ def generated(m: int, kind: str = "normal", size: int = 1_000_000) -> tuple[Any,
     return X, (X[:, 0] > 0.4).astype(np.int64) + (X[:, 1] > 0.4)
 
 
-def _persisted(where: str) -> Iterator[Row]:
-    m = 32_000_000
-    X, y = (part.persist() for part in generated(m, size=2_000_000))
-    wait([X, y]) if where != "threads" else None
-    here, labels, job = X.compute(), y.compute(), f"32,000,000 x 10 persisted, {where}"
-    for name, model in ("QDA", q.QuadraticDiscriminant()), ("Gaussian", q.GaussianCovariance()):
-        ours, fit = timed(lambda model=model: np.array(model.fit(X, y).covariance_), 2)
-        theirs, known = timed(lambda model=model: np.array(model.fit(here, labels).covariance_), 2)
-        require(np.allclose(fit, known), name)
-        yield Row(f"{name}, {job}", ours, "a pass in memory", theirs, 0.5, yardstick=True)
+M = 16_000_000
+#: Each gives a number or an array to check.
+JOBS: dict[str, Callable[[Any, Any], Any]] = {
+    "Gaussian": lambda X, _: q.GaussianCovariance().fit(X).covariance_,
+    "QDA": lambda X, y: q.QuadraticDiscriminant().fit(X, y).intercepts_,
+    "ellipsoid, beta 0.95": lambda X, _: q.minimum_volume_ellipsoid(X, 0.95).objective,
+    "ellipsoid, beta 1": lambda X, _: q.minimum_volume_ellipsoid(X, 1).objective,
+}
+
+
+def _in_memory() -> dict[str, tuple[float, Any]]:
+    """Each job's seconds a pass, and its answer."""
+    X, y = (part.compute() for part in generated(M))
+    found = {name: timed(partial(job, X, y), 2) for name, job in JOBS.items()}
     for beta in 0.95, 1:
+        # The moments, the pilot's draw, each round, and below 1 a start.
+        count = 2 + q.minimum_volume_ellipsoid(X, beta).n_iter + (beta < 1)
+        seconds, answer = found[name := f"ellipsoid, beta {beta}"]
+        found[name] = seconds / count, answer
+    return found
+
+
+def _persisted(where: str, known: dict[str, tuple[float, Any]]) -> Iterator[Row]:
+    X, y = dask.persist(*generated(M))
+    for name, job in JOBS.items():
         with passes() as log:
-            ours, fit = timed(
-                lambda beta=beta: (log.clear(), q.minimum_volume_ellipsoid(X, beta))[1], 2
-            )
-        theirs, known = timed(lambda beta=beta: q.minimum_volume_ellipsoid(here, beta), 2)
-        require(abs(fit.objective - known.objective) < 1e-7, "ellipsoid")
-        # In memory there are the moments, the pilot's draw, each round, and below 1 a start.
-        count = 2 + known.n_iter + (beta < 1)
-        each = sum(seconds for seconds, *_ in log) / len(log)
-        yield Row(
-            f"ellipsoid pass, beta {beta}, {job}",
-            each,
-            "a pass in memory",
-            theirs / count,
-            0.5,
-            yardstick=True,
-        )
-        yield Row(
-            f"ellipsoid, beta {beta}, {job}", ours, "the fit in memory", theirs, yardstick=True
-        )
+            job(X, y)
+        seconds, answer = timed(partial(job, X, y), 2)
+        require(np.allclose(answer, known[name][1], 0, 1e-7), name)
+        title = f"{name}: a pass over {M:,} x 10 on {where}"
+        each = seconds / max(len(log), 1)
+        yield Row(title, each, "a pass in memory", known[name][0], 0.5, yardstick=True)
 
 
 def rows() -> Iterator[Row]:
-    yield from _persisted("threads")
-    with two_workers() as client:
-        yield from _persisted("two workers")
-        client.cancel(list(client.futures))
+    known = _in_memory()
+    yield from _persisted("threads", known)
+    with two_workers():
+        yield from _persisted("two workers", known)
 
 
 def main() -> None:
-    jobs = {
-        "QDA": lambda X, y: q.QuadraticDiscriminant().fit(X, y).class_count_.sum(),
-        "ellipsoid, beta 0.95": lambda X, _: q.minimum_volume_ellipsoid(X, 0.95).gap,
-        "ellipsoid, beta 1": lambda X, _: q.minimum_volume_ellipsoid(X, 1).gap,
-    }
     with two_workers("1.5GB") as client:
         for m in 10_000_000, 100_000_000:
-            for name, job in jobs.items():
-                with passes() as log:
-                    start, result = time.perf_counter(), job(*generated(m))
-                seconds, workers = time.perf_counter() - start, max(client.run(peak_bytes).values())
+            for name, job in JOBS.items():
+                with passes() as log, warnings.catch_warnings(action="error", category=q.ConvergenceWarning):
+                    start, _ = time.perf_counter(), job(*generated(m))
+                seconds, worker = time.perf_counter() - start, max(client.run(peak_bytes).values())
                 print(
-                    f"{name}, {m:,} x 10: {result:.3g} in {seconds:.1f} s and {len(log) or 1} passes; "
-                    f"peak {peak_bytes() / 1e6:.0f} MB on the driver, {workers / 1e6:.0f} MB on a worker; "
+                    f"{name}, {m:,} x 10: {seconds:.1f} s, {len(log) or 1} passes; peak MB: "
+                    f"driver {peak_bytes() / 1e6:.0f}, worker {worker / 1e6:.0f}; "
                     f"bytes out and back: {[sizes for _, *sizes in log]}",
                     flush=True,
                 )

@@ -1,6 +1,7 @@
 //! What a partition keeps between passes: which rows are at their cap, or in a subset.
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,43 +16,59 @@ pub(super) type State = BTreeMap<usize, Marks>;
 /// How full each row is, from 0 to 1. Few are in between.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Marks {
-    full: Vec<u8>,
+    full: Vec<u64>,
     between: BTreeMap<usize, f64>,
 }
 
 impl Marks {
     pub fn new(rows: usize, full: bool) -> Self {
-        Self { full: vec![u8::MAX * u8::from(full); rows.div_ceil(8)], between: BTreeMap::new() }
+        Self { full: vec![u64::MAX * u64::from(full); rows / 64 + 1], between: BTreeMap::new() }
     }
 
     #[inline(always)]
     pub fn is_full(&self, row: usize) -> bool {
-        self.full[row / 8] >> (row % 8) & 1 == 1
+        self.full[row / 64] >> (row % 64) & 1 == 1
     }
 
+    /// Fills each of some ascending rows that comes with `true`.
     #[inline(always)]
-    pub fn fill_if(&mut self, row: usize, full: bool) {
-        self.full[row / 8] |= u8::from(full) << (row % 8);
+    pub fn fill(&mut self, rows: impl Iterator<Item = (usize, bool)>) {
+        let (mut at, mut word) = (0, 0);
+        for (row, full) in rows {
+            if row / 64 != at {
+                self.full[at] |= word;
+                (at, word) = (row / 64, 0);
+            }
+            word |= u64::from(full) << (row % 64);
+        }
+        self.full[at] |= word;
+    }
+
+    pub fn clear(&mut self) {
+        self.full.fill(0);
+        self.between.clear();
     }
 
     pub fn set(&mut self, row: usize, fullness: f64) {
-        self.full[row / 8] &= !(1 << (row % 8));
-        self.fill_if(row, fullness >= 1.0);
+        self.full[row / 64] &= !(1 << (row % 64));
+        self.fill([(row, fullness >= 1.0)].into_iter());
         self.between.remove(&row);
         if 0.0 < fullness && fullness < 1.0 {
             self.between.insert(row, fullness);
         }
     }
 
-    /// The weights of `len` rows, of which row `i` is the partition's `source(i)`, ascending.
+    /// The weights of some rows, of which row `i` is the partition's `source(i)`, ascending.
     #[inline(always)]
-    pub fn weights(&self, len: usize, source: impl Fn(usize) -> usize, caps: Caps) -> Vec<f64> {
-        let mut between = self.between.iter().peekable();
-        let weight = |i| {
-            let fullness = between.next_if(|&(&row, _)| row == source(i)).map(|pair| *pair.1);
-            caps.at(i) * fullness.unwrap_or(f64::from(u8::from(self.is_full(source(i)))))
-        };
-        (0..len).map(weight).collect()
+    pub fn weights(&self, source: impl Fn(usize) -> usize, caps: Caps, out: &mut [f64]) {
+        let mut between = self.between.iter().map(|(&row, &fullness)| (row, fullness));
+        let mut next = between.next().unwrap_or((usize::MAX, 0.0));
+        for (i, out) in out.iter_mut().enumerate() {
+            *out = select_unpredictable(self.is_full(source(i)), caps.at(i), 0.0);
+            if source(i) == next.0 {
+                (*out, next) = (caps.at(i) * next.1, between.next().unwrap_or(next));
+            }
+        }
     }
 }
 
@@ -78,14 +95,15 @@ impl Held {
         let Some(marks) = decode::<State>(state)?.remove(&self.slot) else {
             return Ok(vec![0.0; rows]);
         };
-        ensure_size("bytes of marks", rows.div_ceil(8), marks.full.len())?;
+        ensure_size("words of marks", rows / 64 + 1, marks.full.len())?;
         ensure_size(
             "values in sample_weight, one a row",
             rows,
             weights.map_or(rows, <[f64]>::len),
         )?;
         let caps = Caps { shares: weights.filter(|_| !self.unweighted), scale: self.scale };
-        let mut values = marks.weights(rows, |i| i, caps);
+        let mut values = vec![0.0; rows];
+marks.weights(|i| i, caps, &mut values);
         for (i, value) in values.iter_mut().enumerate() {
             *value = if weights.is_some_and(|w| w[i] == 0.0) { 0.0 } else { *value / self.divisor };
         }

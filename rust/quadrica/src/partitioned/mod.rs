@@ -10,7 +10,9 @@
 //! [`Summary::merged`](crate::Summary::merged).
 
 pub(crate) mod band;
+pub(crate) mod lottery;
 mod marks;
+mod reading;
 pub(crate) mod picks;
 pub(crate) mod protocol;
 pub(crate) mod remote;

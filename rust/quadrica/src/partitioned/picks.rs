@@ -13,14 +13,6 @@ use crate::{Control, Result, Rows};
 /// The importance of a row that is wanted for its own sake, and not as one of a sample.
 pub(super) const WANTED: f64 = 1e200;
 
-/// A number in (0, 1] that depends only on `seed` and on a row's position in the whole table.
-#[inline(always)]
-pub(crate) fn uniform(position: u64, seed: u64) -> f64 {
-    // This is the generator's own stride, so positions are consecutive draws of one stream.
-    let state = position.wrapping_add(seed << 44).wrapping_mul(0x2d35_8dcc_aa6c_78a5);
-    ((fastrand::Rng::with_seed(state).u64(..) >> 11) + 1) as i64 as f64 / (1u64 << 53) as f64
-}
-
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) struct Picked {
     /// In the whole table.
@@ -58,14 +50,13 @@ fn thin<T>(items: &mut Vec<(Picked, T)>, most: usize) {
 }
 
 impl Picks {
-    /// Up to `quota` of the `offered` rows of `table`. Merging keeps `most` in all.
+    /// Up to `most` of the `offered` rows of `table`, which ascend. Merging keeps no more in all.
     pub(super) fn of(
         table: Rows,
         mut offered: Vec<(Picked, usize)>,
-        quota: usize,
         most: usize,
     ) -> Self {
-        thin(&mut offered, quota);
+        thin(&mut offered, most);
         let (mut cells, mut buffer) = (Vec::with_capacity(offered.len() * table.columns()), vec![]);
         for &(_, i) in &offered {
             cells.extend_from_slice(table.cells(i, 0..table.columns(), &mut buffer));

@@ -1,0 +1,165 @@
+//! A partition's reply to one question. The kernels are those that rows in memory use.
+
+use std::cell::Cell;
+use std::hint::select_unpredictable as select;
+
+use super::lottery::{Entrants, Favour};
+use super::marks::Marks;
+use super::picks::{Picked, Picks};
+use super::protocol::{Allowance, Census, Cut, Query, Reply, Tally};
+use crate::ellipsoid::dual::{Budget, Caps, Dual, Quotas, Survey};
+use crate::ellipsoid::pilot::Odds;
+use crate::ellipsoid::whitened::Whitened;
+use crate::ellipsoid::working::quota;
+use crate::metric::Metric;
+use crate::sample::Sample;
+use crate::simd::{extremes, sum};
+use crate::source::Source;
+use crate::{Control, Result};
+
+thread_local! {
+    /// Two numbers a row, kept for the next partition: fresh pages would cost a fifth of a pass.
+    static SCRATCH: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
+}
+
+/// The rows that one question is about, in a partition that has `offset` rows before it.
+pub(super) struct Reading<'a> {
+    pub sample: &'a Sample<'a>,
+    pub offset: u64,
+    pub control: Control<'a>,
+}
+
+impl Reading<'_> {
+    pub fn reply(&self, query: Query, marks: &mut Marks) -> Result<Reply> {
+        let (mut scratch, m) = (SCRATCH.take(), self.sample.len());
+        if scratch.len() < 2 * m {
+            scratch = vec![0.0; 2 * m];
+        }
+        let (scores, weights) = scratch[..2 * m].split_at_mut(m);
+        let reply = self.reply_using(query, marks, scores, weights);
+        SCRATCH.set(scratch);
+        reply
+    }
+
+    fn reply_using(&self, query: Query, marks: &mut Marks, scores: &mut [f64], weights: &mut [f64]) -> Result<Reply> {
+        let (sample, control) = (self.sample, self.control);
+        let (rows, m) = (sample.rows(), sample.len());
+        Ok(match query {
+            Query::Census => {
+                let every: Vec<usize> = (0..rows.columns()).collect();
+                let (extremes, moments) = (
+                    sample.weights().map_or((1.0, 1.0), extremes),
+                    sample.moments(&every, control)?,
+                );
+                Reply::Census(Census { len: m, extremes, moments })
+            }
+            Query::Units { columns, origin } => {
+                Reply::Greatest(sample.units(&columns, &origin, control)?)
+            }
+            Query::Stack(scaling) => Reply::Stack(sample.stack(&scaling, control)?),
+            Query::Residual(metric) => Reply::Greatest(vec![sample.residual(&metric, control)?]),
+            Query::OnHull(metric) => {
+                self.score(&metric, false, scores)?;
+                Reply::Count(scores.iter().filter(|score| score.is_finite()).count())
+            }
+            Query::Pilot { frame, odds, rows: whole } => {
+                let ours = |odds: Odds| Odds {
+                    farthest: odds.farthest * m / whole,
+                    seed: odds.seed + self.offset as usize,
+                    ..odds
+                };
+                let drawn = Odds::draw(odds.map(ours), &Whitened { sample, frame }, scores, control)?;
+                let describe = |(i, chance)| (Picked { chance, ..self.entrants().wanted(i, 0) }, i);
+                Reply::Rows(Picks::of(rows, drawn.into_iter().map(describe).collect(), usize::MAX), None, None)
+            }
+            Query::Draw(allowance) => {
+                rows.check(control)?;
+                let mut drawn = self.entrants().draw(allowance, None);
+                drawn.sort_by_key(|&(_, i)| i);
+                Reply::Rows(Picks::of(rows, drawn, allowance.most), None, None)
+            }
+            Query::Sweep { frame, cut: Cut { metric, level, blur, outer, scale }, allowance } => {
+                self.score(&metric, outer, scores)?;
+                self.entrants().blur(scores, blur);
+                marks.clear();
+                marks.fill(scores.iter().enumerate().map(|(i, &f)| (rows.source(i), (f > level) == outer)));
+                marks.weights(|i| rows.source(i), Caps { shares: sample.weights(), scale }, weights);
+                let lifted = Whitened { sample, frame }.lifted(weights, control)?;
+                let drawn = self.entrants().draw(allowance, Some(Favour { scores, level, grain: 1e-16 }));
+                Reply::Rows(self.picks(drawn, scores, weights, allowance.most), Some(lifted), None)
+            }
+            Query::Look { metric, level, scale, priced, wide, allowance } => {
+                let caps = Caps { shares: sample.weights(), scale };
+                self.score(&metric, true, scores)?;
+                marks.weights(|i| rows.source(i), caps, weights);
+                let dual = Dual { scores, weights, caps, budget: Budget::Price(level) };
+                self.look(&dual, metric.rank(), priced, wide, allowance)?
+            }
+        })
+    }
+
+    /// Unless the rows are known to be `on_hull`, those off it score infinity.
+    fn score(&self, metric: &Metric, on_hull: bool, scores: &mut [f64]) -> Result<()> {
+        let score = if on_hull { Metric::score_members } else { Metric::score };
+        score(metric, self.sample.rows(), scores, self.control)
+    }
+
+    fn entrants(&self) -> Entrants<'_> {
+        Entrants { sample: self.sample, offset: self.offset }
+    }
+
+    /// The `drawn` rows with their scores and weights. Of two entries for a row, the first counts.
+    fn picks(&self, mut drawn: Vec<(Picked, usize)>, scores: &[f64], weights: &[f64], most: usize) -> Picks {
+        drawn.sort_by_key(|&(_, i)| i);
+        drawn.dedup_by_key(|&mut (_, i)| i);
+        drawn.iter_mut().for_each(|(row, i)| (row.score, row.weight) = (scores[*i], weights[*i]));
+        Picks::of(self.sample.rows(), drawn, most)
+    }
+
+    fn look(
+        &self,
+        dual: &Dual,
+        rank: usize,
+        priced: bool,
+        wide: bool,
+        allowance: Allowance,
+    ) -> Result<Reply> {
+        let Dual { scores, weights, caps, .. } = *dual;
+        let survey = dual.survey(self.control)?;
+        let Survey { level, tail, free, misplaced, .. } = survey;
+        let (mut fall, mut peak, mut trough) = (0.0, 0.0, f64::MAX);
+        for (i, (&score, &weight)) in scores.iter().zip(weights).enumerate() {
+            // Nearly every row is on its own side of the level, so this is well predicted.
+            if select(weight < caps.at(i), score, 0.0) > peak {
+                peak = score;
+            }
+            if select(weight > 0.0, score, f64::MAX) < level.max(trough) {
+                (fall, trough) = (fall + weight * (level - score).max(0.0), score.min(trough));
+            }
+        }
+        let (dearest, penalty) =
+            if priced { (dual.dearest(), dual.penalty(level)) } else { (0.0, 0.0) };
+        let (rise, held) = ((survey.excess - fall).max(0.0), sum(weights));
+        let tally =
+            Tally { rise, fall, tail, held, peak, trough, dearest, penalty, free, misplaced };
+
+        // A partition that has more than its share of the misplaced rows may send more.
+        let share = (allowance.rate * scores.len() as f64).ceil() as usize;
+        let each_bound = (quota(&survey, rank) + share / 16).min(4 * share).min(allowance.most / 3);
+        let free = (share / 3).max(rank * (rank + 3)).min(allowance.most / 2);
+        let quotas = Quotas { free, each_bound, lottery: each_bound / 2 };
+        let seed = allowance.seed << 44 ^ self.offset;
+        let wanted = if allowance.most > 0 {
+            dual.pick(&Survey { floor: level, ..survey }, quotas, seed, self.control)?
+        } else {
+            Vec::new()
+        };
+        // Among ties, only a sample is sure to hold rows of every kind at both bounds.
+        let allowance =
+            Allowance { rate: if wide { 0.5 * allowance.rate } else { 0.0 }, ..allowance };
+        let entrants = self.entrants();
+        let wanted = wanted.into_iter().map(|i| (entrants.wanted(i, allowance.seed), i));
+        let drawn = wanted.chain(entrants.draw(allowance, Some(Favour { scores, level, grain: 1e-4 })));
+        Ok(Reply::Rows(self.picks(drawn.collect(), scores, weights, allowance.most), None, Some(tally)))
+    }
+}
