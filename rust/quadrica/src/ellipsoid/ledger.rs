@@ -152,7 +152,7 @@ impl Spread<'_> {
             (problem.scale * rows.total() / rows.len() as f64 * self.most as f64 / 100.0).min(1e-2);
         let solve = |set: &mut Working, picks: &Picks, blur: f64| {
             set.set_bias(picks.each(|row| blur * uniform(row.position, 0)), 0.0);
-            set.solve(blur * slip * slip, control)
+            set.solve(if blur > 0.0 { blur * slip * slip } else { 1e-7 }, control)
         };
         let (mut blur, mut noise) = (0.02 * frame.rank() as f64, 0f64);
         let mut point = solve(&mut set, &picks, blur)?.ok_or_else(singular)?;
@@ -192,7 +192,11 @@ impl Spread<'_> {
                 if balance(&mut exact, &band, problem, control)?
                     && let Some(point) = exact.solve(self.tolerance(problem), control)?
                 {
-                    return self.adopt(&band.picks, &exact, point, control);
+                    // A blur that is wider than a clump hides that its rows are still to be sorted.
+                    let hoped = solve(&mut next.clone(), &band.picks, 0.0)?;
+                    if finer <= 1e-6 || hoped.is_none_or(|hoped| hoped.objective < point.objective + 1e-6) {
+                        return self.adopt(&band.picks, &exact, point, control);
+                    }
                 }
             }
             (picks, set, point, blur) = (band.picks, next, better, finer);

@@ -60,6 +60,7 @@ pub(crate) struct Point {
 }
 
 /// Rows `(z, 1)`, their caps and weights, and the moments of the rows held fixed.
+#[derive(Clone)]
 pub(crate) struct Working {
     pub tiles: Vec<Tile>,
     pub caps: Vec<f64>,
