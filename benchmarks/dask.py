@@ -130,7 +130,10 @@ def main() -> None:
     with two_workers("1.5GB") as client:
         for m in 10_000_000, 100_000_000:
             for name, job in JOBS.items():
-                with passes() as log, warnings.catch_warnings(action="error", category=q.ConvergenceWarning):
+                with (
+                    passes() as log,
+                    warnings.catch_warnings(action="error", category=q.ConvergenceWarning),
+                ):
                     start, _ = time.perf_counter(), job(*generated(m))
                 seconds, worker = time.perf_counter() - start, max(client.run(peak_bytes).values())
                 print(

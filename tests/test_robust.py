@@ -167,3 +167,23 @@ def test_too_few_rows_say_how_many_are_needed():
     for model in q.RobustMCD(), q.RobustMVE(), q.OutlierDetector():
         with pytest.raises(ValueError, match="5 columns needs at least 7 rows"):
             model.fit(make("normal", 6, 5))
+
+
+@pytest.mark.parametrize("rank", [1, 2, 7, 30, 1501])
+@pytest.mark.parametrize("spare", [2, 11, 41, 10**4, 10**10])
+def test_pvalues_match_the_incomplete_beta_function(rank, spare):
+    from quadrica import _core
+    from scipy.special import betainc, betaincc
+
+    s, d = rank + spare, np.append(np.geomspace(1e-12, 1e7, 200), rank * np.linspace(0, 2, 50))
+    near = betaincc(rank / 2, spare / 2, d / (s + 1 + d))
+    new = np.where(d < s, near, betainc(spare / 2, rank / 2, (s + 1) / (s + 1 + d)))
+    own = betaincc(rank / 2, (spare - 1) / 2, np.minimum(d / (s - 1), 1))
+    for members, expected in (None, new), (np.ones(len(d), dtype=bool), own):
+        assert_allclose(_core.pvalues(d, members, (s, rank), (1, None)), expected, 1e-10, 1e-250)
+
+
+def test_predict_agrees_with_the_pvalues():
+    X = np.random.default_rng(0).standard_t(3, (5000, 3))
+    model = q.OutlierDetector().fit(X)
+    assert_array_equal(model.predict(1.1 * X) < 0, model.pvalues(1.1 * X) <= model.threshold_)

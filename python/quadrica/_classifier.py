@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
 from . import _core, _text
 from ._estimator import Estimator
 from ._input import Data, Floats, Indices, is_lazy
+from ._labels import labels_at, share_right, tally_right
 from ._lazy import rowwise
 from ._runtime import Job
 
@@ -39,10 +39,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _outlines(self) -> list["Ellipsoid"]:
         return []
 
-    def _values(self, X: Data, softmax: bool = False) -> Floats:
+    def _values(self, X: Data, form: str = "plain") -> Floats:
         table = self._new_rows(X)
         with Job(table, self.n_jobs) as run:
-            return self._rule().values(table.values, softmax, run)
+            return self._rule().values(table.values, form, run)
 
     def _winners(self, X: Data) -> Indices:
         table = self._new_rows(X)
@@ -53,7 +53,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row. A tie goes to the first class."""
         winners = self._winners(X)
-        return self.classes_.take(winners)
+        return labels_at(self.classes_, winners)
 
     @rowwise
     def decision_function(self, X: Data) -> Floats:
@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """The share of the rows that `predict` gets right."""
         if not is_lazy(X):
-            return float(super().score(X, y, sample_weight))
+            return share_right([tally_right(self.predict(X), y, sample_weight)])
         from ._dask._summaries import accuracy
 
         return accuracy(self.predict(X), y, sample_weight)
@@ -111,13 +111,12 @@ class Probabilities(Classifier):
     @rowwise
     def predict_proba(self, X: Data) -> Floats:
         """The softmax of the discriminants, of shape (rows, classes)."""
-        return self._values(X, softmax=True)
+        return self._values(X, "softmax")
 
     @rowwise
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
-        values = self._values(X)
-        return log_softmax(values, axis=1) if len(values) else values
+        return self._values(X, "log softmax")
 
 
 class LinearClassifier(Classifier):
@@ -148,6 +147,14 @@ class LinearClassifier(Classifier):
 
     def _rule(self) -> _core.Rule:
         return _core.Rule.linear(self._functions(), True)
+
+    @rowwise
+    def decision_function(self, X: Data) -> Floats:
+        """One function a class; with two classes just one, positive for ``classes_[1]``."""
+        table = self._new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            values = _core.Rule.linear(self._functions(), False).values(table.values, "plain", run)
+        return values.ravel() if len(self.classes_) == 2 else values
 
     def _centre(self) -> Floats:
         return self.origin_

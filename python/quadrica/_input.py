@@ -59,7 +59,25 @@ def as_table(X: Data, name: str = "X", *, allow_no_rows: bool = False) -> Table:
     return Table(values, names)
 
 
+def _names(columns: list[Any]) -> tuple[str, ...] | None:
+    return tuple(columns) if all(isinstance(column, str) for column in columns) else None
+
+
+def _from_plain_frame(X: Data) -> NDArray[Any] | None:
+    """The cells of a pandas or polars frame of ordinary numbers, at a tenth of narwhals's cost."""
+    library, kind = type(X).__module__.partition(".")[0], type(X).__name__
+    if (library, kind) == ("polars", "DataFrame"):
+        return X.to_numpy() if all(dtype.is_float() for dtype in set(X.dtypes)) else None
+    if (library, kind) == ("pandas", "DataFrame") and X.columns.is_unique:
+        dtypes = set(X.dtypes.tolist())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+            return X.to_numpy(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
+    return None
+
+
 def _from_frame(X: Data, name: str) -> tuple[Data, tuple[str, ...] | None]:
+    if (plain := _from_plain_frame(X)) is not None:
+        return plain, _names(X.columns if isinstance(X.columns, list) else X.columns.tolist())
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(X, pass_through=True)
@@ -68,7 +86,7 @@ def _from_frame(X: Data, name: str) -> tuple[Data, tuple[str, ...] | None]:
     if not isinstance(frame, nw.DataFrame):
         return X, None
     schema = frame.schema
-    names = tuple(schema) if all(isinstance(column, str) for column in schema) else None
+    names = _names(list(schema))
     if all(dtype.is_float() for dtype in schema.values()):
         return frame.to_numpy(), names
     values = np.empty(frame.shape, order="F")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._distinct import distinct, first_missing
 from ._errors import warn
-from ._input import Data, Floats
+from ._input import Data, Floats, as_weights
 
 
 class Labels(NamedTuple):
@@ -65,6 +65,34 @@ def recode(labels: Labels, classes: NDArray[Any]) -> NDArray[np.uintp]:
     places = np.array([position.get(label, 0) for label in labels.classes.tolist()], np.uintp)
     same = np.array_equal(places, np.arange(len(places)))
     return labels.codes if same else places.take(labels.codes.view(np.intp))
+
+
+def labels_at(classes: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[Any]:
+    if classes.dtype == np.intp and classes.tolist() == list(range(len(classes))):
+        return codes
+    return classes.take(codes, mode="clip")
+
+
+def tally_right(predicted: NDArray[Any], y: Data, sample_weight: Data | None) -> list[float]:
+    """The weight of the rows that are predicted right, and that of them all."""
+    (classes, codes), weights = encode(y, len(predicted)), as_weights(sample_weight)
+    if len(classes) and isinstance(classes[0], str) != isinstance(predicted[0], str):
+        raise ValueError(
+            f"y holds labels such as {classes[0]!r}, but the classes are like {predicted[0]!r}"
+        )
+    right = predicted == labels_at(classes, codes.view(np.intp))
+    if weights is None:
+        return [float(np.count_nonzero(right)), len(right)]
+    if weights.shape != right.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"sample_weight must hold {len(right)} finite values, none negative")
+    return [weights @ right, weights.sum()]
+
+
+def share_right(tallies: list[list[float]]) -> float:
+    right, total = map(sum, zip(*tallies, strict=True))
+    if not total > 0:
+        raise ValueError("there are no rows with any weight to score")
+    return float(right / total)
 
 
 def sorted_classes(found: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

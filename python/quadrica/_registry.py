@@ -1,7 +1,7 @@
 """The table of methods. Built-in families enter it by the same entry points as any plugin."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from types import MappingProxyType
@@ -84,10 +84,11 @@ def _origin(entry: metadata.EntryPoint) -> str:
 
 
 @functools.cache
-def _load() -> tuple[Mapping[str, Method], tuple[str, ...]]:
+def _load(own_only: bool = False) -> tuple[Mapping[str, Method], tuple[str, ...]]:
     found: dict[str, Method] = {}
     problems: list[str] = []
     entries = [(_origin(entry), entry) for entry in metadata.entry_points(group=GROUP)]
+    entries = [pair for pair in entries if pair[0] == GROUP or not own_only]
     # Our own come first, so that installing a plugin never changes what a built-in name means.
     for origin, entry in sorted(entries, key=lambda e: (e[0] != GROUP, e[0], e[1].name)):
         plugin = f"plugin {entry.name!r} from {origin}"
@@ -130,8 +131,18 @@ def create(name: str, /, **params: Any) -> Any:
     >>> create("cmve", beta=0.5)
     ConditionalMVE(beta=0.5)
     """
-    known = methods()
-    if name not in known:
-        problems = "".join(f"\n{problem}" for problem in plugin_problems())
-        raise ValueError(f"no method is called {name!r}; there are: {', '.join(known)}{problems}")
-    return known[name].factory(**params)
+    return method_named(name).factory(**params)
+
+
+def each_method() -> Iterator[Method]:
+    """The built-in methods first, so that finding one of them loads no plugin."""
+    yield from _load(own_only=True)[0].values()
+    yield from methods().values()
+
+
+def method_named(name: str) -> Method:
+    for method in each_method():
+        if method.name == name:
+            return method
+    problems = "".join(f"\n{problem}" for problem in plugin_problems())
+    raise ValueError(f"no method is called {name!r}; there are: {', '.join(methods())}{problems}")

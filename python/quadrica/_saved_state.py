@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._lazy import NotSaved
+from ._moments import Moments
 from ._records import RECORDS
 
 
@@ -74,7 +75,7 @@ def _ellipsoid(letter: str) -> _Test:
 
 
 def _moments(letters: str) -> _Test:
-    return _record("moments", letters, lambda value: value.means.shape)
+    return lambda value, sizes: type(value) is Moments and sizes.agree(letters, value.means.shape)
 
 
 def _are_names(names: Any, sizes: _Sizes) -> bool:

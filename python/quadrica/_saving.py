@@ -19,7 +19,7 @@ from ._files import replacing
 from ._input import is_lazy
 from ._lazy import NotSaved, count_nonzero
 from ._records import RECORDS
-from ._registry import Method, methods, plugin_problems
+from ._registry import Method, each_method, plugin_problems
 from ._saved_state import check_estimator, check_record
 
 FORMAT, VERSION = "quadrica-model", 1
@@ -37,7 +37,7 @@ class _Refusal(ValueError):
 
 
 def method_of(model: object) -> Method | None:
-    for method in methods().values():
+    for method in each_method():
         factory = method.factory
         if type(model) is (factory if isinstance(factory, type) else type(factory())):
             return method
@@ -136,10 +136,11 @@ class _Reader:
         return array.astype(dtype.newbyteorder("="), copy=False)
 
     def _estimator(self, name: str, origin: Any, params: dict[str, Any], state: Any) -> Any:
-        if name not in methods() or methods()[name].origin != origin:
+        method = next((method for method in each_method() if method.name == name), None)
+        if method is None or method.origin != origin:
             problems = "".join(f"\n{problem}" for problem in plugin_problems())
             raise _Refusal(f"needs the method {name!r}; install {origin}{problems}")
-        model = methods()[name].factory(**{key: self.decode(item) for key, item in params.items()})
+        model = method.factory(**{key: self.decode(item) for key, item in params.items()})
         if (state := self.decode(state)) != {}:
             check_estimator(name, _restored(model, state, "restore_quadrica_state"))
         return model
@@ -211,7 +212,6 @@ def write(model: Any, path: str | os.PathLike[str], notes: dict[str, Any]) -> No
 
 def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
     """The model, and the notes that were saved beside it."""
-    methods()  # Loading the plugins registers their records.
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

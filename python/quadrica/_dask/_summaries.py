@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._input import Data, Floats, as_weights
-from .._labels import encode, require_two, sorted_classes
+from .._labels import encode, require_two, share_right, sorted_classes, tally_right
 from .._moments import Keep, Moments
 from ._columns import Columns, check_beside, read
 from ._graph import Blocks
@@ -76,15 +76,7 @@ def find_classes(y: Blocks | None, weights: Blocks | None) -> NDArray[Any]:
     return require_two(Blocks.mapped(_classes, [y, weights]).reduced(_union))
 
 
-def _right(predicted: Data, y: Data, sample_weight: Data | None) -> list[float]:
-    check_beside(len(predicted), y=y, sample_weight=sample_weight)
-    (classes, codes), weights = encode(y, len(predicted)), as_weights(sample_weight)
-    right = predicted == classes[codes]
-    return [right.sum(), len(right)] if weights is None else [weights @ right, weights.sum()]
-
-
 def accuracy(predicted: Data, y: Data, sample_weight: Data | None) -> float:
     rows = Columns(predicted)
     inputs = [rows.blocks, rows.beside(y, "y"), rows.beside(sample_weight, "sample_weight")]
-    right, total = Blocks.mapped(_right, inputs).reduced(partial(np.sum, axis=0))
-    return float(right / total)
+    return share_right([Blocks.mapped(tally_right, inputs).reduced(partial(np.sum, axis=0))])

@@ -14,6 +14,7 @@ import typer
 from typer import Argument, Option
 
 from .. import __version__
+from ._deferring import defer_imports
 from ._layout import Layout
 
 app = typer.Typer(
@@ -179,6 +180,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     # Imports make many objects that live to the end, and sweeping them is wasted time.
     gc.set_threshold(200_000)
+    defer_imports()
     try:
         app(prog_name="quadrica")
     except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:

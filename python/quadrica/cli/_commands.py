@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .. import _saving, _tasks
-from .._registry import create, methods
+from .._registry import create, method_named, methods
 from ._cells import Cells
 from ._fitted import Grouped, Part, Whole, results
 from ._inputs import Inputs, Roles, gather
@@ -66,7 +66,7 @@ def run_fit(name: str, source: Source, roles: Roles, settings: list[str], output
     with ThreadPoolExecutor(1) as reader:
         # A large file is parsed while the method's libraries are imported.
         reading = reader.submit(read, file, layout) if file != "-" else None
-        model, task = configured(name, settings), methods()[name].task
+        model, task = configured(name, settings), method_named(name).task
         cells = read(file, layout) if reading is None else reading.result()
     inputs, options = gather(task, cells, roles), model.get_params(deep=False)
     fitted = (Whole if inputs.groups is None else Grouped)(model, inputs)
@@ -82,7 +82,7 @@ def _fit_folder(
 ) -> None:
     from ._folder import Folder, check_output, cluster, write_parts
 
-    model, method = configured(name, settings), methods()[name]
+    model, method = configured(name, settings), method_named(name)
     if not method.distributed:
         known = ", ".join(one.name for one in methods().values() if one.distributed)
         raise ValueError(
@@ -107,7 +107,7 @@ def _fit_folder(
 def _save(name: str, fitted: Whole | Grouped, inputs: Inputs, path: Path | None) -> None:
     if path is not None:
         group = None if inputs.groups is None else inputs.groups.name
-        notes = {"task": methods()[name].task, "columns": list(inputs.X.columns), "group": group}
+        notes = {"task": method_named(name).task, "columns": list(inputs.X.columns), "group": group}
         _saving.write(fitted.model, path, notes)
 
 
@@ -120,7 +120,7 @@ def _tell(
     inputs: Inputs,
     outputs: Outputs,
 ) -> None:
-    task, summary = methods()[name].task, fitted.summary()
+    task, summary = method_named(name).task, fitted.summary()
     if outputs.report is not None:
         from ._report import write_report
 

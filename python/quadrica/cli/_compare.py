@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from .. import _text
 from .._labels import as_labels
-from .._registry import create, methods
+from .._registry import create, each_method, methods
 from ._inputs import Roles, gather
 from ._json import print_json
 from ._layout import Layout
@@ -35,19 +35,25 @@ def _cross_validate(name: str, X: Any, y: Any, folds: list[Any]) -> dict[str, An
     }
 
 
+def _classifiers() -> list[str]:
+    return [name for name, method in methods().items() if method.task == "classify"]
+
+
 def run_compare(
     file: str, layout: Layout, roles: Roles, names: list[str] | None, count: int, as_json: bool
 ) -> None:
-    classifiers = [name for name, method in methods().items() if method.task == "classify"]
-    if unknown := [name for name in names or [] if name not in classifiers]:
-        raise ValueError(f"{unknown[0]!r} is not a classifier; there are: {', '.join(classifiers)}")
+    for name in names or []:
+        if not any(one.name == name and one.task == "classify" for one in each_method()):
+            raise ValueError(
+                f"{name!r} is not a classifier; there are: {', '.join(_classifiers())}"
+            )
     inputs = gather("classify", read(file, layout), roles)
     X, codes = inputs.X.to_numpy(), as_labels(inputs.y, len(inputs.y)).codes.view(np.intp)
     count = min(count, max(2, int(np.bincount(codes).max())))
     folds = list(StratifiedKFold(count, shuffle=True, random_state=0).split(X, codes))
     scores, failures, console = [], {}, Console(stderr=True)
     for name in track(
-        names or classifiers,
+        names or _classifiers(),
         "Comparing",
         console=console,
         transient=True,

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClusterMixin
 
 from .. import _core, _text
@@ -127,7 +126,10 @@ def _centers(values: Floats, labels: Indices, weights: Floats | None, k: int) ->
         # A cluster made only of weightless rows is centred on them all the same.
         shares = np.where(np.bincount(labels, weights, k)[labels] > 0, weights, 1.0)
     shares /= np.bincount(labels, shares, k)[labels]
-    averaging = sparse.csc_array((shares, labels, np.arange(m + 1)), shape=(k, m))
-    # A second pass over what is left restores the digits that summing far-off rows loses.
-    rough = averaging @ values
-    return rough + averaging @ (values - rough[labels])
+    # Measuring from a member keeps the digits that summing far-off rows would lose.
+    member = np.empty(k, np.intp)
+    member[labels[shares > 0]] = np.flatnonzero(shares > 0)
+    origins = values[member].astype(np.float64)
+    columns = zip(values.T, origins.T, strict=True)
+    offsets = [np.bincount(labels, (x - origin[labels]) * shares, k) for x, origin in columns]
+    return origins + np.transpose(offsets)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input import Data, Floats, is_lazy
+from .._runtime import Job
 from ..ellipsoid import Ellipsoid
 
 
@@ -43,14 +44,18 @@ class DistanceSplit(NamedTuple):
 
 
 def split(ellipsoid: Ellipsoid, X: Data) -> DistanceSplit:
-    values, distances = ellipsoid._rows(X).values, ellipsoid.squared_distance(X)
-    root, spreads = ellipsoid._standard_root()
+    table, (root, spreads) = ellipsoid._rows(X), ellipsoid._standard_root()
     _, lengths, components = np.linalg.svd(root, full_matrices=False)
-    largest = np.abs(components).argmax(axis=1)[:, None]
-    components *= np.sign(np.take_along_axis(components, largest, axis=1))
-    with np.errstate(over="ignore", invalid="ignore"):
-        parts = np.square((values - ellipsoid.center) / spreads @ (components.T / lengths))
-    parts[np.isinf(distances)] = np.inf
+    components *= np.sign(components[range(len(lengths)), np.abs(components).argmax(axis=1)])[
+        :, None
+    ]
+    parts = np.empty((len(table.values), 0))
+    if len(lengths):
+        with Job(table, None) as run:
+            rule = ellipsoid._rule(components / lengths[:, None], spreads)
+            parts = rule.values(table.values, "squared", run)
+    if len(lengths) < len(spreads):
+        parts[np.isinf(ellipsoid.squared_distance(X))] = np.inf
     return DistanceSplit(parts, np.square(lengths), components.T)
 
 

@@ -1,11 +1,11 @@
 """Outlier p-values that hold in small samples."""
 
-from functools import cached_property, partial
+from bisect import bisect_left
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, betaincc
 from sklearn.base import OutlierMixin, clone
 
 from .. import _core, _text
@@ -26,18 +26,28 @@ if TYPE_CHECKING:
 _KNOWN = (RobustMCD, RobustMVE, GaussianCovariance, ConditionalMVE)
 
 
-def _pvalues(squares: Data, members: Data, s: int, rank: int) -> Data:
-    """Wilks's beta law for the ``s`` rows in the estimate, and Hotelling's F for others."""
+def _pvalues(
+    squares: Data, members: Data | None, estimate: tuple[int, int], n_jobs: int | None
+) -> Data:
+    """``estimate`` is its number of rows and its rank, and ``members`` marks those rows."""
     if is_lazy(squares):
-        return squares.map_blocks(_pvalues, members, s, rank, meta=np.empty(0))
-    pvalues, members = np.isfinite(squares) * 1.0, np.broadcast_to(members, squares.shape)
-    if rank > 0:
-        ratios = (s + 1) / (s + 1 + squares[~members])
-        pvalues[~members] = betainc((s - rank) / 2, rank / 2, ratios)
-    if rank > 0 and s > rank + 1:
-        ratios = np.minimum(squares[members] / (s - 1), 1)
-        pvalues[members] = betaincc(rank / 2, (s - rank - 1) / 2, ratios)
-    return pvalues
+        return squares.map_blocks(_pvalues, members, estimate, 1, meta=np.empty(0))
+    with Job(None, n_jobs) as run:
+        return _core.pvalues(squares, members, estimate, run)
+
+
+@lru_cache(64)
+def _least_flagged(threshold: float, estimate: tuple[int, int]) -> float:
+    """The least squared distance of a new row whose p-value is at most ``threshold``."""
+
+    def square(bits: int) -> Floats:
+        return np.array([bits]).view(np.float64)
+
+    def flagged(bits: int) -> bool:
+        return bool(_pvalues(square(bits), None, estimate, 1)[0] <= threshold)
+
+    # The bits of positive floats are in the same order as the floats, up to infinity's.
+    return float(square(bisect_left(range(0x7FF << 52), True, key=flagged))[0])
 
 
 class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
@@ -103,7 +113,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         self.__dict__.pop("n_support_", None)
         squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
         self.distances_ = np.sqrt(squares)
-        self.pvalues_ = _pvalues(squares, self.support_, self.n_support_, self.ellipsoid_.rank)
+        self.pvalues_ = _pvalues(squares, self.support_, self._estimate(), self.n_jobs)
         self.threshold_ = self.alpha if self.correction == "none" else self.alpha / m
         if self.correction == "fdr":
             self.threshold_ *= max(discoveries(self.pvalues_, self.alpha), 1)
@@ -126,9 +136,12 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     def n_support_(self) -> int:
         return count_nonzero(self.support_)
 
+    def _estimate(self) -> tuple[int, int]:
+        return self.n_support_, self.ellipsoid_.rank
+
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        return _pvalues(self.mahalanobis(X), False, self.n_support_, self.ellipsoid_.rank)
+        return _pvalues(self.mahalanobis(X), None, self._estimate(), self.n_jobs)
 
     def score_samples(self, X: Data) -> Floats:
         """`pvalues`, under scikit-learn's name."""
@@ -144,7 +157,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     def predict(self, X: Data) -> NDArray[np.intp]:
         """For each new row, -1 if its p-value is at or under ``threshold_``, and otherwise 1."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
+        squares = self.mahalanobis(X)
+        return np.where(squares >= _least_flagged(self.threshold_, self._estimate()), -1, 1)
 
     def fit_predict(self, X: Data, y: object = None) -> NDArray[np.intp]:
         """Fit, and give -1 for each of ``outliers_`` and 1 for the other rows."""
@@ -159,14 +173,10 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """
         values = self._new_rows(X).values
         chosen = np.arange(len(values))[self.predict(values) < 0 if rows is None else rows]
-        root, spreads = self.ellipsoid_._standard_root()
-        # The ridge matters only to a flat fit, where it lets a broken constraint stand out.
-        precision = np.linalg.inv(root.T @ root + 1e-12 * np.eye(len(spreads)))
-        with np.errstate(over="ignore"):
-            # Clipped, so that sums of these stay finite.
-            standard = np.clip((values[chosen] - self.location_) / spreads, -1e280, 1e280)
-        scores = np.atleast_2d(standard @ precision / np.sqrt(precision.diagonal()))
-        return _text.LabelledTable(scores, np.atleast_1d(chosen).tolist(), self._column_names())
+        chosen = np.atleast_1d(chosen)
+        with Job(None, self.n_jobs) as run:
+            scores = self.ellipsoid_._residuals.values(values.take(chosen, axis=0), "plain", run)
+        return _text.LabelledTable(scores, chosen.tolist(), self._column_names())
 
     def summary(self) -> str:
         """How many rows are flagged, and the farthest of them."""

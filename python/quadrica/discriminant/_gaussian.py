@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import fdtrc, softmax
+from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
 from .. import _core, _text
@@ -107,7 +107,7 @@ class _Gaussian(Incremental, Probabilities):
                 discriminants += np.maximum(np.log(priors / model.priors_), -1e300)
         # Without its only row, a class is gone.
         discriminants[sizes == 1, codes[sizes == 1]] = -np.inf
-        return softmax(discriminants, axis=1)
+        return special.softmax(discriminants, axis=1)
 
 
 def _spare(leverage: Floats) -> Floats:
@@ -224,7 +224,7 @@ class LinearDiscriminant(
         if freedom <= 0 or p * q == 0 or self.shrinkage_ or self.covariance_estimator is not None:
             return np.nan
         ratio = max(self.wilks_lambda_, 1e-300) ** (-1 / root) - 1
-        return float(fdtrc(p * q, freedom, ratio * freedom / (p * q)))
+        return float(special.fdtrc(p * q, freedom, ratio * freedom / (p * q)))
 
     @rowwise
     def transform(self, X: Data) -> Floats:
@@ -234,7 +234,7 @@ class LinearDiscriminant(
             return np.empty((len(table.values), 0))
         rule = _core.Rule.linear((self.origin_, self.scalings_.T, np.zeros(count)), False)
         with Job(table, self.n_jobs) as run:
-            return rule.values(table.values, False, run)
+            return rule.values(table.values, "plain", run)
 
     def coefficient_table(self, kind: str = "classification") -> _text.LabelledTable:
         """Coefficients by column name.

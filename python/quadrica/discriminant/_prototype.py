@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _text
 from .._input import Data, Floats, Table, as_array, as_count, as_table
-from .._labels import Labels, as_labels, encode
+from .._labels import Labels, as_labels, encode, labels_at
 from .._lazy import rowwise
 from .._moments import Keep, Moments
 from .._runtime import Job
@@ -103,7 +103,7 @@ class NearestPrototype(MomentClassifier):
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row's nearest prototype. A tie goes to the first."""
         winners = self._winners(X)
-        return self.prototype_labels_.take(winners)
+        return labels_at(self.prototype_labels_, winners)
 
     @property
     def coef_(self) -> Floats:
@@ -119,7 +119,7 @@ class NearestPrototype(MomentClassifier):
         table, slopes = self._new_rows(X), self.prototypes_ - origin
         rule = _core.Rule.linear((origin, slopes, _half_squares(slopes)), False)
         with Job(table, self.n_jobs) as run:
-            return rule.values(table.values, False, run)
+            return rule.values(table.values, "plain", run)
 
     @rowwise
     def linear_functions(self, X: Data) -> Floats:

@@ -1,8 +1,6 @@
 """Whether linear functions can get every row right, by linear programming on a growing subset."""
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
 from .. import _core
 from .._classifier import Functions
@@ -16,7 +14,11 @@ _MOST_WEIGHTS, _MOST_ROUNDS = 400, 20
 def _leads(values: Floats, codes: Indices, functions: Functions, n_jobs: int | None) -> Floats:
     """By how much each row's own class leads its strongest rival."""
     with Job(None, n_jobs) as run:
-        scores = _core.Rule.linear(functions, True).values(values, False, run)
+        origin, slopes, at_origin = functions
+        if len(slopes) == 2:
+            second = _core.Rule.linear((origin, slopes[1:], at_origin[1:]), False)
+            return second.values(values, "plain", run).ravel() * (2 * codes - 1)
+        scores = _core.Rule.linear(functions, True).values(values, "plain", run)
     rows = np.arange(len(codes))
     own, scores[rows, codes] = scores[rows, codes], -np.inf
     return own - scores.max(axis=1)
@@ -24,12 +26,14 @@ def _leads(values: Floats, codes: Indices, functions: Functions, n_jobs: int | N
 
 def _widest_margin(z: Floats, codes: Indices, classes: int) -> tuple[float, Floats] | None:
     """The greatest least lead under weights within ±1, with the first class's held at zero."""
+    from scipy import optimize, sparse
+
     row, rival = np.nonzero(codes[:, None] != np.arange(classes))
     signs = np.eye(classes)[rival] - np.eye(classes)[codes[row]]
     blocks = [sparse.csr_array(signs[:, [k]] * z[row]) for k in range(1, classes)]
     constraints = sparse.hstack([*blocks, sparse.csr_array(np.ones((len(row), 1)))])
     cost = np.append(np.zeros(constraints.shape[1] - 1), -1)
-    result = linprog(cost, A_ub=constraints, b_ub=np.zeros(len(row)), bounds=(-1, 1))
+    result = optimize.linprog(cost, A_ub=constraints, b_ub=np.zeros(len(row)), bounds=(-1, 1))
     if not result.success:
         return None
     return -result.fun, np.vstack([np.zeros(z.shape[1]), result.x[:-1].reshape(classes - 1, -1)])

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 
 from .. import _core, _text
 from .._classifier import QuadraticClassifier
@@ -228,6 +227,8 @@ class EllipsoidClassifierCV(_Base):
 def _folds(
     cv: Any, table: Table, labels: Labels, groups: Data | None
 ) -> list[tuple[NDArray[np.uintp], NDArray[np.uintp]]]:
+    from sklearn.model_selection import check_cv
+
     codes = labels.codes.view(np.intp)
     if isinstance(cv, Integral):
         cv = min(as_count(cv, "cv", least=2), max(2, int(np.bincount(codes).max())))

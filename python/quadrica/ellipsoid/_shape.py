@@ -148,6 +148,20 @@ class Ellipsoid:
         norms = np.where(largest > 0, np.linalg.norm(root, axis=0), 1)
         return root / norms, np.where(largest > 0, largest * norms, 1)
 
+    def _rule(self, slopes: Floats, spreads: Floats) -> _core.Rule:
+        """Linear functions of the standardised columns, one a row of ``slopes``."""
+        with np.errstate(over="ignore"):
+            slopes = np.clip(slopes / spreads, -1e300, 1e300)
+        return _core.Rule.linear((self.center, slopes, np.zeros(len(slopes))), False)
+
+    @cached_property
+    def _residuals(self) -> _core.Rule:
+        """How many standard deviations each cell is from what its row's other cells predict."""
+        root, spreads = self._standard_root()
+        # The ridge matters only to a flat fit, where it lets a broken constraint stand out.
+        precision = np.linalg.inv(root.T @ root + 1e-12 * np.eye(len(spreads)))
+        return self._rule(precision / np.sqrt(precision.diagonal())[:, None], spreads)
+
     def _column_names(self) -> tuple[str, ...]:
         return self.feature_names or tuple(f"x{j}" for j in range(self._shape.columns))
 

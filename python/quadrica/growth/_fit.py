@@ -142,6 +142,8 @@ class GrowthFit(Results):
                 )
                 low, high = centre - half, centre + half
         # Far from the readings the curve or its error can leave the range of a float.
+        if np.isfinite(low).all() and np.isfinite(high).all():
+            return low, high
         lost = (np.isnan(low) | np.isnan(high)) & ~np.isnan(centre)
         positive = noise == "multiplicative"
         floor = np.where(positive & (centre >= 0), 0, -np.inf)

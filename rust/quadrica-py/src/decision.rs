@@ -55,14 +55,16 @@ impl Rule {
         &self,
         py: Python<'py>,
         table: Table,
-        softmax: bool,
+        form: &str,
         run: Run,
     ) -> PyResult<Grid<'py>> {
         let rows = table.rows()?;
         let values =
-            run.go(py, rows.len() as f64 * self.0.cost() as f64, |control| match softmax {
-                true => self.0.probabilities(rows, control),
-                false => self.0.discriminants(rows, control),
+            run.go(py, rows.len() as f64 * self.0.cost() as f64, |control| match form {
+                "softmax" => self.0.probabilities(rows, control),
+                "log softmax" => self.0.log_probabilities(rows, control),
+                "squared" => self.0.squares(rows, control),
+                _ => self.0.discriminants(rows, control),
             })?;
         Ok(grid(py, values, self.0.classes()))
     }

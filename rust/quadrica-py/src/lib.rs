@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::partitioned::{answer, held_values, merge_replies};
     #[pymodule_export]
-    use crate::robust::{fit_robust, reweight};
+    use crate::robust::{fit_robust, pvalues, reweight};
     #[pymodule_export]
     use crate::run::available_cores;
     #[pymodule_export]

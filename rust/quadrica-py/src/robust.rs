@@ -1,9 +1,11 @@
 //! Robust estimates.
 
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use quadrica::Control;
 use quadrica::robust::{self as kernel, Criterion, Options, partitioned};
 
+use crate::convert::{Array, Vector};
 use crate::ellipsoid::Shape;
 use crate::partitioned::{Data, PerRow, Place};
 use crate::run::{Run, passes};
@@ -81,4 +83,21 @@ pub fn reweight<'py>(
             Estimate::new(py, run.go(py, f64::INFINITY, grow)?)
         }
     }
+}
+
+/// `estimate` is the number of rows in it, and its rank.
+#[pyfunction]
+pub fn pvalues<'py>(
+    py: Python<'py>,
+    squares: Vector,
+    members: Option<PyReadonlyArray1<bool>>,
+    estimate: (usize, usize),
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let (squares, members) =
+        (squares.as_slice()?, members.as_ref().map(|m| m.as_slice()).transpose()?);
+    let found = run.go(py, 1500.0 * squares.len() as f64, |control| {
+        kernel::pvalues(squares, members, estimate.0, estimate.1, control)
+    })?;
+    Ok(found.into_pyarray(py))
 }

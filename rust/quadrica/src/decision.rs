@@ -209,6 +209,26 @@ impl DecisionRule {
         self.apply(rows, self.classes(), control, |_, values, out| by_row(values, out))
     }
 
+    /// Their squares.
+    pub fn squares(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
+        self.apply(rows, self.classes(), control, |_, values, out| {
+            by_row(values, out);
+            out.iter_mut().for_each(|value| *value *= *value);
+        })
+    }
+
+    /// The logarithms of [`DecisionRule::probabilities`], which do not underflow.
+    pub fn log_probabilities(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
+        self.apply(rows, self.classes(), control, |_, values, out| {
+            by_row(values, out);
+            for row in out.chunks_exact_mut(values.len()) {
+                let best = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                let total = row.iter().map(|value| (value - best).exp()).sum::<f64>().ln();
+                row.iter_mut().for_each(|value| *value = (*value - best) - total);
+            }
+        })
+    }
+
     /// The softmax of the discriminants, one row after another.
     pub fn probabilities(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
         self.apply(rows, self.classes(), control, |_, values, out| {
@@ -287,6 +307,9 @@ fn largest_with<'a, S: pulp::Simd>(_simd: S, values: &'a [[f64; TILE]], out: &'a
 }
 
 fn by_row(values: &[[f64; TILE]], out: &mut [f64]) {
+    if let [only] = values {
+        return out.copy_from_slice(&only[..out.len()]);
+    }
     for (i, row) in out.chunks_exact_mut(values.len()).enumerate() {
         row.iter_mut().zip(values).for_each(|(out, values)| *out = values[i]);
     }

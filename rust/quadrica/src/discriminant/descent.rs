@@ -10,7 +10,7 @@ use super::least_squares::Normal;
 use super::spread::Treatment;
 use crate::error::{ensure_range, ensure_size};
 use crate::sample::check_weights;
-use crate::simd::{add_scaled, dot};
+use crate::simd::{add_scaled, dot, prefetch};
 use crate::{Control, Error, Result, Rows, Summary, classes};
 
 /// Which rows a step looks at.
@@ -220,7 +220,12 @@ impl<'a> Passes<'a> {
         let (mut z, decays) = (vec![0.0; n], self.decay.max() > 0.0);
         for batch in self.order.chunks(4096) {
             control.check()?;
-            for &i in batch {
+            for (at, &i) in batch.iter().enumerate() {
+                if let Some(&next) = batch.get(at + 12) {
+                    self.rows.prefetch(next);
+                    prefetch(std::ptr::from_ref(&self.labels[next]).addr());
+                    prefetch(std::ptr::from_ref(&self.weights[next]).addr());
+                }
                 self.rows.standardise(
                     i,
                     self.origin.as_slice(),

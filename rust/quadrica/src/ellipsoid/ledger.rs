@@ -194,7 +194,9 @@ impl Spread<'_> {
                 {
                     // A blur that is wider than a clump hides that its rows are still to be sorted.
                     let hoped = solve(&mut next.clone(), &band.picks, 0.0)?;
-                    if finer <= 1e-6 || hoped.is_none_or(|hoped| hoped.objective < point.objective + 1e-6) {
+                    if finer <= 1e-6
+                        || hoped.is_none_or(|hoped| hoped.objective < point.objective + 1e-6)
+                    {
                         return self.adopt(&band.picks, &exact, point, control);
                     }
                 }

@@ -90,8 +90,7 @@ pub fn values(
         while let Some(run) =
             out.split_off_mut(..out.len().min(t.len() - at)).filter(|run| !run.is_empty())
         {
-            let curve = curve(row);
-            run.iter_mut().zip(&t[at..]).for_each(|(out, &t)| *out = curve.at(t));
+            curve(row).at_each(&t[at..], run);
             (row, at) = (row + 1, 0);
         }
         Ok(())

@@ -94,6 +94,23 @@ impl IndexMut<usize> for Curve {
     }
 }
 
+#[pulp::with_simd(at_each = crate::simd::arch())]
+#[inline(always)]
+fn at_each_with<'a, S: Simd>(_simd: S, curve: &'a Curve, t: &'a [f64], out: &'a mut [f64]) {
+    #[inline(always)]
+    fn fill(curve: Curve, model: Model, t: &[f64], out: &mut [f64]) {
+        for (out, &t) in out.iter_mut().zip(t) {
+            *out = std::hint::select_unpredictable(t.is_nan(), t, curve.anywhere(model, t).0);
+        }
+    }
+    // One loop for each model, so that each vectorises.
+    match curve.model() {
+        Model::Logistic => fill(*curve, Model::Logistic, t, out),
+        Model::Gompertz => fill(*curve, Model::Gompertz, t, out),
+        Model::Richards => fill(*curve, Model::Richards, t, out),
+    }
+}
+
 /// `f(x)/x` for an `f` with slope 1 at 0.
 fn ratio(f: fn(f64) -> f64, x: f64) -> f64 {
     if x == 0.0 { 1.0 } else { f(x) / x }
@@ -118,15 +135,25 @@ impl Curve {
         self.value_and_gradient(t).0
     }
 
-    pub(super) fn value_and_gradient(&self, t: f64) -> (f64, [f64; 5]) {
-        let model = match self[SHAPE] {
+    fn model(&self) -> Model {
+        match self[SHAPE] {
             0.0 => Model::Gompertz,
             1.0 => Model::Logistic,
             _ => Model::Richards,
-        };
-        if t.is_nan() {
-            return (t, [t; 5]);
         }
+    }
+
+    /// The value at each of the times `t`.
+    pub(super) fn at_each(&self, t: &[f64], out: &mut [f64]) {
+        at_each(self, t, out);
+    }
+
+    pub(super) fn value_and_gradient(&self, t: f64) -> (f64, [f64; 5]) {
+        if t.is_nan() { (t, [t; 5]) } else { self.anywhere(self.model(), t) }
+    }
+
+    #[inline(always)]
+    fn anywhere(&self, model: Model, t: f64) -> (f64, [f64; 5]) {
         // Beyond this the curve is level, and an infinite time would make the gradient NaN.
         let (x, far) = ((t - self.anchor) * self.pace, 1e4 / self.rate());
         let x = if x.abs() > far { far.copysign(x) } else { x };

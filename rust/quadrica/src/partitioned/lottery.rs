@@ -54,7 +54,10 @@ impl Entrants<'_> {
     #[inline(always)]
     fn luck(&self, range: Range<usize>, seed: u64) -> [f64; TILE] {
         let (rows, mut positions) = (self.sample.rows(), [0; TILE]);
-        positions.iter_mut().zip(range).for_each(|(at, i)| *at = self.offset + rows.source(i) as u64);
+        positions
+            .iter_mut()
+            .zip(range)
+            .for_each(|(at, i)| *at = self.offset + rows.source(i) as u64);
         let mut luck = [0.0; TILE];
         luck.iter_mut().zip(&positions).for_each(|(luck, &at)| *luck = uniform(at, seed));
         luck
@@ -69,7 +72,16 @@ impl Entrants<'_> {
     pub fn wanted(&self, i: usize, seed: u64) -> Picked {
         let (position, share) = (self.position(i), self.sample.weight(i));
         let (importance, key) = (WANTED, WANTED / uniform(position, seed));
-        Picked { position, share, weight: 0.0, score: 0.0, chance: 1.0, floor: 0.0, importance, key }
+        Picked {
+            position,
+            share,
+            weight: 0.0,
+            score: 0.0,
+            chance: 1.0,
+            floor: 0.0,
+            importance,
+            key,
+        }
     }
 
     /// The rows drawn, with their places in the sample, in no order.
@@ -105,7 +117,12 @@ impl Entrants<'_> {
 
 #[pulp::with_simd(add_blur = arch())]
 #[inline(always)]
-fn add_blur_with<'a, S: pulp::Simd>(_simd: S, rows: Entrants<'a>, scores: &'a mut [f64], blur: f64) {
+fn add_blur_with<'a, S: pulp::Simd>(
+    _simd: S,
+    rows: Entrants<'a>,
+    scores: &'a mut [f64],
+    blur: f64,
+) {
     for (range, scores) in pieces(0..scores.len(), TILE).zip(scores.chunks_mut(TILE)) {
         scores.iter_mut().zip(&rows.luck(range, 0)).for_each(|(score, luck)| *score += blur * luck);
     }
@@ -123,7 +140,9 @@ fn find_keys_with<'a, S: pulp::Simd>(
 ) -> [f64; TILE] {
     let (luck, mut keys) = (rows.luck(range.clone(), allowance.seed), [1.0; TILE]);
     if let Some(favour) = favour {
-        keys.iter_mut().zip(&favour.scores[range.clone()]).for_each(|(key, &f)| *key = favour.of(f));
+        keys.iter_mut()
+            .zip(&favour.scores[range.clone()])
+            .for_each(|(key, &f)| *key = favour.of(f));
     }
     let per_unit = allowance.typical.recip();
     for ((key, &luck), share) in keys.iter_mut().zip(&luck).zip(rows.sample.weights_in(range)) {

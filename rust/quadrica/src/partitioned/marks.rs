@@ -103,7 +103,7 @@ impl Held {
         )?;
         let caps = Caps { shares: weights.filter(|_| !self.unweighted), scale: self.scale };
         let mut values = vec![0.0; rows];
-marks.weights(|i| i, caps, &mut values);
+        marks.weights(|i| i, caps, &mut values);
         for (i, value) in values.iter_mut().enumerate() {
             *value = if weights.is_some_and(|w| w[i] == 0.0) { 0.0 } else { *value / self.divisor };
         }

@@ -12,9 +12,9 @@
 pub(crate) mod band;
 pub(crate) mod lottery;
 mod marks;
-mod reading;
 pub(crate) mod picks;
 pub(crate) mod protocol;
+mod reading;
 pub(crate) mod remote;
 mod worker;
 

@@ -51,11 +51,7 @@ fn thin<T>(items: &mut Vec<(Picked, T)>, most: usize) {
 
 impl Picks {
     /// Up to `most` of the `offered` rows of `table`, which ascend. Merging keeps no more in all.
-    pub(super) fn of(
-        table: Rows,
-        mut offered: Vec<(Picked, usize)>,
-        most: usize,
-    ) -> Self {
+    pub(super) fn of(table: Rows, mut offered: Vec<(Picked, usize)>, most: usize) -> Self {
         thin(&mut offered, most);
         let (mut cells, mut buffer) = (Vec::with_capacity(offered.len() * table.columns()), vec![]);
         for &(_, i) in &offered {

@@ -41,7 +41,13 @@ impl Reading<'_> {
         reply
     }
 
-    fn reply_using(&self, query: Query, marks: &mut Marks, scores: &mut [f64], weights: &mut [f64]) -> Result<Reply> {
+    fn reply_using(
+        &self,
+        query: Query,
+        marks: &mut Marks,
+        scores: &mut [f64],
+        weights: &mut [f64],
+    ) -> Result<Reply> {
         let (sample, control) = (self.sample, self.control);
         let (rows, m) = (sample.rows(), sample.len());
         Ok(match query {
@@ -68,9 +74,14 @@ impl Reading<'_> {
                     seed: odds.seed + self.offset as usize,
                     ..odds
                 };
-                let drawn = Odds::draw(odds.map(ours), &Whitened { sample, frame }, scores, control)?;
+                let drawn =
+                    Odds::draw(odds.map(ours), &Whitened { sample, frame }, scores, control)?;
                 let describe = |(i, chance)| (Picked { chance, ..self.entrants().wanted(i, 0) }, i);
-                Reply::Rows(Picks::of(rows, drawn.into_iter().map(describe).collect(), usize::MAX), None, None)
+                Reply::Rows(
+                    Picks::of(rows, drawn.into_iter().map(describe).collect(), usize::MAX),
+                    None,
+                    None,
+                )
             }
             Query::Draw(allowance) => {
                 rows.check(control)?;
@@ -82,10 +93,17 @@ impl Reading<'_> {
                 self.score(&metric, outer, scores)?;
                 self.entrants().blur(scores, blur);
                 marks.clear();
-                marks.fill(scores.iter().enumerate().map(|(i, &f)| (rows.source(i), (f > level) == outer)));
-                marks.weights(|i| rows.source(i), Caps { shares: sample.weights(), scale }, weights);
+                marks.fill(
+                    scores.iter().enumerate().map(|(i, &f)| (rows.source(i), (f > level) == outer)),
+                );
+                marks.weights(
+                    |i| rows.source(i),
+                    Caps { shares: sample.weights(), scale },
+                    weights,
+                );
                 let lifted = Whitened { sample, frame }.lifted(weights, control)?;
-                let drawn = self.entrants().draw(allowance, Some(Favour { scores, level, grain: 1e-16 }));
+                let drawn =
+                    self.entrants().draw(allowance, Some(Favour { scores, level, grain: 1e-16 }));
                 Reply::Rows(self.picks(drawn, scores, weights, allowance.most), Some(lifted), None)
             }
             Query::Look { metric, level, scale, priced, wide, allowance } => {
@@ -109,7 +127,13 @@ impl Reading<'_> {
     }
 
     /// The `drawn` rows with their scores and weights. Of two entries for a row, the first counts.
-    fn picks(&self, mut drawn: Vec<(Picked, usize)>, scores: &[f64], weights: &[f64], most: usize) -> Picks {
+    fn picks(
+        &self,
+        mut drawn: Vec<(Picked, usize)>,
+        scores: &[f64],
+        weights: &[f64],
+        most: usize,
+    ) -> Picks {
         drawn.sort_by_key(|&(_, i)| i);
         drawn.dedup_by_key(|&mut (_, i)| i);
         drawn.iter_mut().for_each(|(row, i)| (row.score, row.weight) = (scores[*i], weights[*i]));
@@ -159,7 +183,12 @@ impl Reading<'_> {
             Allowance { rate: if wide { 0.5 * allowance.rate } else { 0.0 }, ..allowance };
         let entrants = self.entrants();
         let wanted = wanted.into_iter().map(|i| (entrants.wanted(i, allowance.seed), i));
-        let drawn = wanted.chain(entrants.draw(allowance, Some(Favour { scores, level, grain: 1e-4 })));
-        Ok(Reply::Rows(self.picks(drawn.collect(), scores, weights, allowance.most), None, Some(tally)))
+        let drawn =
+            wanted.chain(entrants.draw(allowance, Some(Favour { scores, level, grain: 1e-4 })));
+        Ok(Reply::Rows(
+            self.picks(drawn.collect(), scores, weights, allowance.most),
+            None,
+            Some(tally),
+        ))
     }
 }

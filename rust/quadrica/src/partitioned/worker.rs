@@ -40,10 +40,12 @@ impl Partition<'_> {
                     control,
                 )?;
             }
-            let reply = self.sample(among, &state, is_first && replies.is_empty(), control)?.map(|sample| {
-                let marks = state.entry(slot).or_insert_with(|| Marks::new(m, false));
-Reading { sample: &sample, offset: self.offset, control }.reply(query, marks)
-            });
+            let reply = self.sample(among, &state, is_first && replies.is_empty(), control)?.map(
+                |sample| {
+                    let marks = state.entry(slot).or_insert_with(|| Marks::new(m, false));
+                    Reading { sample: &sample, offset: self.offset, control }.reply(query, marks)
+                },
+            );
             replies.push(reply.transpose()?);
         }
         Ok((encode(&state), encode(&replies)))
@@ -69,7 +71,13 @@ Reading { sample: &sample, offset: self.offset, control }.reply(query, marks)
         Ok(())
     }
 
-    fn sample(&self, among: Among, state: &State, is_first: bool, control: Control) -> Result<Option<Sample<'_>>> {
+    fn sample(
+        &self,
+        among: Among,
+        state: &State,
+        is_first: bool,
+        control: Control,
+    ) -> Result<Option<Sample<'_>>> {
         let (m, weights) = (self.rows.len(), self.weights.filter(|_| !among.unweighted));
         let has_zeros = self.weights.is_some_and(|weights| weights.contains(&0.0));
         if m > 0 && among.class.is_none() && among.marked.is_none() && !has_zeros {
@@ -93,4 +101,3 @@ Reading { sample: &sample, offset: self.offset, control }.reply(query, marks)
         Ok((count > 0).then(|| Sample::of(self.rows, members, weights)))
     }
 }
-

@@ -22,6 +22,8 @@ mod reweight;
 mod search;
 mod split;
 mod subset;
+mod tails;
 
 pub use estimate::{Criterion, Options, Robust, fit};
 pub use reweight::{Reweighted, nearest_half, reweight};
+pub use tails::pvalues;

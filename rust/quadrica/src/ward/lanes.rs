@@ -1,11 +1,11 @@
-//! The position of the least of up to 512 costs, in one pass of vector minima.
+//! The position of the least of up to 1,024 costs, in one pass of vector minima.
 //!
-//! Each cost's lowest nine bits are replaced by its lane, so costs within 1e-13 of each other count
+//! Each cost's lowest ten bits are replaced by its lane, so costs within 2e-13 of each other count
 //! as tied. Of tied lanes the one that differs least from the asker's wins, so that they pair off.
 
 use pulp::Simd;
 
-pub(super) const MOST_LANES: usize = 512;
+pub(super) const MOST_LANES: usize = 1024;
 const LANE_BITS: u64 = MOST_LANES as u64 - 1;
 /// Keeps a lane's number from being a subnormal float, which could compare equal to any other.
 const TAG: u64 = 1 << 62;

@@ -52,7 +52,8 @@ fn cluster<T: Copy + Into<f64> + Sync>(
             [..m - i - 1]
     };
 
-    let step = task_rows(m);
+    // A round over fewer items is done sooner than another thread can wake.
+    let (step, control) = (task_rows(m), if m < 2000 { control.serial() } else { control });
     let largest = control.map(pieces(0..m, step), |task| {
         let mut largest = 0;
         for i in task {
@@ -191,9 +192,8 @@ impl Space for Matrix<'_> {
                     queries[next..].iter().zip(&mut costs[next..]).zip(&mut slots[next..])
                 {
                     let own = row[query as usize - i - 1];
-                    if own <= *cost {
-                        (*cost, *slot) = (own, i as u32);
-                    }
+                    *slot = std::hint::select_unpredictable(own <= *cost, i as u32, *slot);
+                    *cost = if own < *cost { own } else { *cost };
                 }
             }
             Ok((costs, slots))

@@ -19,6 +19,9 @@ const GHOST: f64 = 1.0 / (1u128 << 80) as f64;
 /// Rows of weight 0 are brought within this many times the others' extent, to pull on no centroid.
 const LEASH: f64 = 1024.0;
 
+/// Up to this many rows of several columns, a matrix of all costs beats any search.
+const FEW: usize = 504;
+
 /// How neighbours are found. Without ties, all give the same tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Search {
@@ -51,7 +54,7 @@ pub fn ward(
     // In few columns the kd-tree pairs them off for less than hashing costs.
     let (mut merges, mut nodes): (_, Vec<u32>) = (Vec::with_capacity(m), (0..m as u32).collect());
     let mut distinct = None;
-    if search == Search::Products || (m > Square::MOST && (n > 4 || seems_repetitive(rows))) {
+    if search == Search::Products || (m > FEW && (n > 4 || seems_repetitive(rows))) {
         let Groups { first, of_row } = Groups::of_rows(rows, control)?;
         for (i, group) in of_row.into_iter().enumerate().filter(|&(i, group)| first[group] != i) {
             let node = std::mem::replace(&mut nodes[first[group]], (m + merges.len()) as u32);
@@ -68,7 +71,7 @@ pub fn ward(
     drop(distinct);
 
     let clusters = Centroids { columns: n, centers, weights: own_weights };
-    if search == Search::Auto && n >= 5 && clusters.len() <= Square::MOST {
+    if search == Search::Auto && clusters.len() <= if n >= 5 { FEW } else { 48 * n } {
         agglomerate(&mut Square::of_points(&clusters), nodes, m, &mut merges, control)?;
     } else {
         agglomerate(
