@@ -334,6 +334,11 @@ def test_growth_groups_that_span_partitions():
     )
     assert_allclose(there["capacity"], here.capacity, 1e-6)
     assert there["midpoint"].dtype.kind == "M"
+    fits = q.fit_growth_batch(lazy.t, lazy.y, groups=lazy.well)
+    for _ in range(3):
+        assert_allclose(
+            fits.capacity.compute()[np.argsort(fits.groups.compute())], here.capacity, 1e-6
+        )
 
 
 @pytest.mark.parametrize("name", q.methods())
@@ -353,6 +358,8 @@ def test_other_calls_refuse_too():
     calls = [q.ward, q.ward_from_distances, q.GaussianCovariance().fit(X).plot]
     calls += [lambda rows: q.LeastSquaresClassifier("online").fit(rows, y)]
     calls += [lambda rows: q.LinearDiscriminant().leave_one_out(rows, y)]
+    calls += [q.LinearDiscriminant().set_output(transform="pandas").fit(X, y).transform]
+    calls += [lambda _: q.OutlierDetector().fit(da.from_array(X[:100])).plot_qq()]
     calls += [lambda rows: q.fit_growth(rows[:, 0], rows[:, 1])]
     for call in calls:
         with pytest.raises(TypeError, match="is not distributed"):
@@ -377,6 +384,10 @@ def test_other_bad_input():
             model.fit(lazy, y, w)
         with pytest.raises(ValueError, match="each of 30000 rows"):
             model.fit(lazy, y[1:])
+        with pytest.raises(ValueError, match="missing label"):
+            model.fit(lazy, [np.nan, *y[1:].tolist()])
+        with pytest.raises(ValueError, match="must be 2-D"):
+            model.fit(lazy[:, 0], y)
         with pytest.raises(ValueError, match="one class"):
             model.fit(lazy, np.zeros(M))
     for model in q.GaussianCovariance(), q.ConditionalMVE(), q.RobustMCD():

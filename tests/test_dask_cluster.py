@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
@@ -92,3 +93,14 @@ def test_a_folder_on_local_threads(command, tmp_path):
     assert_array_equal(written["outlier"], q.OutlierDetector().fit(X).outliers_)
     assert "new folder" in command("predict m rows --output flagged", 1)
     assert "not distributed" in command("fit ward rows", 1)
+    assert "more rows" in command("predict m rows --output rows/new", 1)
+
+
+def test_other_columns_are_written_as_they_were(command, tmp_path):
+    (tmp_path / "more").mkdir()
+    for at, ids in enumerate([[2**60 + 1, 2], [2**60 + 3, None]]):
+        pl.DataFrame({"a": [1.0, 2.0], "id": ids}).write_parquet(
+            tmp_path / "more" / f"{at}.parquet"
+        )
+    command("fit gaussian more --columns a --output out")
+    assert pl.read_parquet(tmp_path / "out")["id"].to_list() == [2**60 + 1, 2, 2**60 + 3, None]

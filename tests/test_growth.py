@@ -365,3 +365,21 @@ def test_hotelling_in_any_unit_of_time(unit):
 def test_a_number_among_dates_is_refused():
     with pytest.raises(ValueError, match="t holds 5 at position 1"):
         q.fit_growth([np.datetime64("2020-01-01").item(), 5], [1, 2])
+
+
+def test_a_blank_that_was_left_in_is_pointed_out():
+    t = np.arange(25.0)
+    y = 1 / (1 + np.exp(8 - 0.8 * t)) + 0.005 * np.sin(7 * t)
+    assert "baseline of 0.1" in q.fit_growth(t, y + 0.1).summary()
+    assert "baseline" not in q.fit_growth(t, y).summary()
+
+
+def test_the_regressor_says_when_it_has_no_curve():
+    model = q.GrowthCurve().fit(np.arange(9), np.ones(9))
+    with pytest.warns(UserWarning, match="no curve"):
+        assert np.isnan(model.predict([1])).all()
+
+
+def test_a_missing_group_in_a_list_is_refused():
+    with pytest.raises(ValueError, match="groups holds nan at row 1"):
+        q.fit_growth_batch([0, 1], [1, 2], groups=["a", float("nan")])

@@ -12,11 +12,10 @@ from ._input import Data, Floats, Indices, is_lazy
 from ._labels import labels_at, share_right, tally_right
 from ._lazy import rowwise
 from ._runtime import Job
+from ._shape import Ellipsoid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .ellipsoid import Ellipsoid
 
 #: An origin, slopes with one row a function, and the functions' values at that origin.
 Functions: TypeAlias = tuple[Floats, Floats, Floats]
@@ -36,7 +35,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """A point among the training rows."""
         raise NotImplementedError
 
-    def _outlines(self) -> list["Ellipsoid"]:
+    def _outlines(self) -> list[Ellipsoid]:
         return []
 
     def _values(self, X: Data, form: str = "plain") -> Floats:
@@ -181,7 +180,7 @@ class LinearClassifier(Classifier):
 class QuadraticClassifier(Probabilities):
     """Predicts the class with the largest ``intercepts_[k] - f_k(x) / 2``."""
 
-    ellipsoids_: list["Ellipsoid"]
+    ellipsoids_: list[Ellipsoid]
     intercepts_: Floats
     ranks_: Indices
     pooling_: Floats
@@ -189,8 +188,6 @@ class QuadraticClassifier(Probabilities):
     def _set_rule(
         self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None
     ) -> None:
-        from .ellipsoid import Ellipsoid
-
         used = names and tuple(names[j] for j in fit["columns"])
         self.ellipsoids_ = [Ellipsoid._of(shape, used) for shape in shapes]
         self.intercepts_ = np.array(fit["intercepts"], dtype=np.float64)
@@ -206,7 +203,7 @@ class QuadraticClassifier(Probabilities):
         centre[self.used_columns_] = np.mean([shape.center for shape in self.ellipsoids_], axis=0)
         return centre
 
-    def _outlines(self) -> list["Ellipsoid"]:
+    def _outlines(self) -> list[Ellipsoid]:
         return self.ellipsoids_
 
     def _more_notes(self) -> list[str]:

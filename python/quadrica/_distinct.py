@@ -9,6 +9,15 @@ from . import _core
 from ._runtime import Job
 
 
+def as_cells(labels: Any) -> NDArray[Any]:
+    """As an array. NumPy alone would turn a missing label in a list of text into the text "nan"."""
+    values = np.asanyarray(labels)
+    if values.dtype.kind == "U" and isinstance(labels, list | tuple):
+        cells = np.asarray(labels, dtype=object)
+        return values if first_missing(cells.ravel()) is None else cells
+    return values
+
+
 def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values in order of first appearance, and each one's position among them."""
     if values.dtype.hasobject or values.dtype.kind == "T":

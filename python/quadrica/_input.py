@@ -44,7 +44,7 @@ def as_table(X: Data, name: str = "X", *, allow_no_rows: bool = False) -> Table:
         X, names = _from_frame(X, name)
     values = as_array(X, name)
     if values.ndim != 2:
-        if values.size == 0:
+        if values.size == 0 and not allow_no_rows:
             raise ValueError(f"{name} has no rows")
         raise ValueError(
             f"{name} must be 2-D, one row for each observation, but has the shape {values.shape}. "

@@ -103,10 +103,14 @@ def sorted_classes(found: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]
         raise ValueError(f"Unknown label type: y mixes {kinds}") from None
 
 
-def encode(y: Data, rows: int) -> Labels:
+def required(y: Data | None) -> Data:
     if y is None:
         raise ValueError("a classifier requires y to be passed, but the target y is None")
-    values = np.asarray(y)
+    return y
+
+
+def encode(y: Data, rows: int) -> Labels:
+    values = np.asarray(required(y))
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would turn a missing label among strings into the class "nan".
         _check_classes(np.asarray(y, dtype=object).ravel(), np.arange(values.size))

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
-from ._input import Data, is_lazy
+from ._input import Data, is_lazy, refuse_lazy
 from ._records import record
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,7 +23,11 @@ def rowwise(method: F) -> F:
         from ._dask._columns import Columns
 
         function, columns = functools.partial(getattr(self, method.__name__), **options), Columns(X)
-        return columns.lazily(function, function(columns.empty))
+        if not isinstance(empty := function(columns.empty), np.ndarray):
+            refuse_lazy(
+                X, "X", "output as a data frame", "Otherwise use set_output(transform='default')."
+            )
+        return columns.lazily(function, empty)
 
     return cast(F, dispatch)
 
@@ -42,6 +46,13 @@ class NotSaved:
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise ValueError("the model was fitted on Dask, so its values for each row were not saved")
+
+
+def in_memory(values: Data) -> Data:
+    """A fitted attribute with one value a training row, for a plot."""
+    if not isinstance(values, np.ndarray):
+        raise TypeError("this plot is not distributed; fit a sample in memory to draw it")
+    return values
 
 
 def count_nonzero(values: Data) -> int:

@@ -17,7 +17,7 @@ except ImportError as error:
 
 if TYPE_CHECKING:
     from ._classifier import Classifier
-    from .ellipsoid import Ellipsoid
+    from ._shape import Ellipsoid
 
 Columns: TypeAlias = tuple[int | str, int | str]
 
@@ -71,6 +71,29 @@ def outline(center: Floats, radii: Floats) -> Floats:
 def shadow(ellipsoid: "Ellipsoid", pair: Sequence[int], stretch: float = 1.0) -> Floats:
     """The edge of the ellipsoid's projection on two columns."""
     return outline(ellipsoid.center[pair], stretch * (ellipsoid.axes * ellipsoid.semi_axes)[pair])
+
+
+def draw_ellipsoid(
+    ellipsoid: "Ellipsoid",
+    X: Data | None,
+    weights: Floats | None,
+    columns: Columns,
+    ax: Axes | None,
+    style: dict[str, Any],
+    stretch: float = 1.0,
+) -> Axes:
+    points = None if X is None else ellipsoid._rows(X).values
+    ax, pair = plane(ax, columns, ellipsoid._column_names())
+    (line,) = ax.plot(*shadow(ellipsoid, pair, stretch).T, **style)
+    ax.plot(*ellipsoid.center[pair], marker="+", color=line.get_color())
+    if points is not None:
+        draw_points(ax, points[:, pair], color="0.55")
+        # Other rows than the training rows have no support to mark.
+        if isinstance(weights, np.ndarray) and len(weights) == len(points):
+            ring = {"s": 45, "facecolors": "none", "edgecolors": line.get_color(), "linewidths": 1}
+            draw_points(ax, points[:, pair][weights > 0], label="support rows", **ring)
+            ax.legend()
+    return ax
 
 
 def colours(count: int) -> list[Any]:

@@ -10,12 +10,13 @@ import cloudpickle
 import dask.array as da
 import numpy as np
 
+from .._distinct import as_cells
 from .._input import Data, Floats, Table, as_table, as_weights, is_lazy
 from ._graph import Blocks
 
 
 def _by_rows(data: Data, name: str) -> Data:
-    if not hasattr(data, "dtype") and not hasattr(data, "columns"):
+    if not isinstance(data, da.Array) and not hasattr(type(data), "dtypes"):
         raise TypeError(f"{name} must be a Dask array or data frame, got a {type(data).__name__}")
     if isinstance(data, da.Array):
         if data.ndim == 0 or any(math.isnan(size) for size in data.shape[1:]):
@@ -70,7 +71,7 @@ class Columns:
             values = Blocks.mapped(np.asarray, [theirs.blocks])
             other = values.array(theirs.measured(), np.asarray(theirs.empty))
         else:
-            other = da.from_array(np.asanyarray(other), chunks=-1, name=False)
+            other = da.from_array(as_cells(other), chunks=-1, name=False)
         sizes = tuple(self.measured())
         if other.shape[:1] != (sum(sizes),):
             raise ValueError(

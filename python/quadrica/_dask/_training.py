@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._input import Data, Floats, Table, as_count, as_table, as_weights
-from .._labels import encode, recode
+from .._labels import encode, recode, required
 from .._moments import Keep, Moments
 from .._runtime import Job, Run
 from ._columns import Columns, joined, read
@@ -42,9 +42,7 @@ class Partitioned:
         return sum(self.columns.measured())
 
     def take_labels(self, y: Data) -> None:
-        if y is None:
-            raise ValueError("a classifier requires y to be passed, but the target y is None")
-        self.y = self.columns.beside(y, "y")
+        self.y = self.columns.beside(required(y), "y")
 
     def label(self, y: Data) -> NDArray[Any]:
         self.take_labels(y)

@@ -90,7 +90,7 @@ def _fit_folder(
         )
     check_paths([source.file], None, outputs.rows, outputs.save, outputs.report)
     if outputs.rows is not None:
-        check_output(outputs.rows)
+        check_output(outputs.rows, source.file)
     with cluster(source.scheduler):
         folder = Folder(source.file)
         inputs = gather(method.task, folder, roles)
@@ -170,7 +170,7 @@ def _predict_folder(
 ) -> None:
     from ._folder import Folder, check_output, cluster, write_parts
 
-    check_output(output)
+    check_output(output, source.file)
     assert output is not None
     if notes.get("group"):
         raise ValueError("a model with one curve for each group needs one file, not a folder")

@@ -54,15 +54,19 @@ class Folder(Cells):
         return pl.Series(name, [0])
 
     def rows(self, columns: list[str] | None = None) -> Any:
-        return dd.read_parquet(self._path, columns=columns, index=False)
+        """Those columns; or all, in types that are written back as they were read."""
+        options = {} if columns else {"dtype_backend": "pyarrow"}
+        return dd.read_parquet(self._path, columns=columns, index=False, **options)
 
 
-def check_output(output: Path | None) -> None:
+def check_output(output: Path | None, source: str) -> None:
     if output is None or output.exists() or not output.resolve().parent.is_dir():
         raise ValueError(
             "for a folder, --output must name a new folder, within one that exists"
             + f"; got {output}" * (output is not None)
         )
+    if output.resolve().is_relative_to(Path(source).resolve()):
+        raise ValueError(f"{output} is within {source}, so it would be read as more rows")
 
 
 def write_parts(

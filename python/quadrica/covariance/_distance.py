@@ -6,7 +6,7 @@ import numpy as np
 
 from .._input import Data, Floats, is_lazy
 from .._runtime import Job
-from ..ellipsoid import Ellipsoid
+from .._shape import Ellipsoid
 
 
 def squared_mahalanobis(

@@ -8,8 +8,8 @@ import numpy as np
 from .. import _core, _text
 from .._input import Data, Floats, Table
 from .._moments import Moments
+from .._shape import Ellipsoid
 from .._training import training
-from ..ellipsoid import Ellipsoid
 from ..ellipsoid._fit import fit_path
 from ..ellipsoid._scatter import ScatterEstimator
 from ._distance import DistanceSplit, split

@@ -12,8 +12,8 @@ from .. import _core, _text
 from .._input import Data, Floats, as_choice, as_number, is_lazy
 from .._lazy import count_nonzero
 from .._runtime import Job
+from .._shape import Ellipsoid
 from .._training import Training, training
-from ..ellipsoid import Ellipsoid
 from ..ellipsoid._conditional import ConditionalMVE
 from ..ellipsoid._scatter import ScatterEstimator
 from ._discovery import discoveries

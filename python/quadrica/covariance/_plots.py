@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from .._input import Data, Floats
+from .._lazy import in_memory
 from .._plots import Columns, axes_or_new, draw_points, plane
 from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
 
@@ -32,7 +33,7 @@ def _draw(ax: "Axes", across: Floats, distances: Floats, flagged: NDArray[np.boo
 def draw_distances(
     values: Floats, robust: Ellipsoid, flagged: NDArray[np.bool_], ax: "Axes | None"
 ) -> "Axes":
-    if len(values) != len(flagged):
+    if len(values) != len(in_memory(flagged)):
         raise ValueError(f"X must be the {len(flagged)} training rows, but has {len(values)}")
     ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid
     across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
@@ -44,7 +45,7 @@ def draw_distances(
 
 
 def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
-    ax, order = axes_or_new(ax), np.argsort(detector.distances_)
+    ax, order = axes_or_new(ax), np.argsort(in_memory(detector.distances_))
     tails = 1 - (np.arange(len(order)) + 0.5) / len(order)
     expected = np.sqrt(chdtri(max(detector.ellipsoid_.rank, 1), tails))
     _draw(ax, expected, detector.distances_[order], detector.outliers_[order])
@@ -55,7 +56,10 @@ def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
 def draw_flagged(detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes") -> "Axes":
     values, pair = detector._new_rows(X).values, plane(ax, columns, detector._column_names())[1]
     flagged = detector.predict(values) < 0
-    if np.array_equal(np.sqrt(detector.mahalanobis(values)), detector.distances_):
+    known = detector.distances_
+    if isinstance(known, np.ndarray) and np.array_equal(
+        np.sqrt(detector.mahalanobis(values)), known
+    ):
         flagged = detector.outliers_
     draw_points(ax, values[:, pair][flagged], color="C3", label=f"{flagged.sum()} outliers")
     ax.legend()

@@ -8,10 +8,10 @@ import numpy as np
 from .. import _core, _text
 from .._estimator import seed_from
 from .._input import Data, Floats, as_count, as_number
-from .._lazy import count_nonzero
+from .._lazy import count_nonzero, in_memory
 from .._runtime import Job
+from .._shape import Ellipsoid
 from .._training import Training, training
-from ..ellipsoid import Ellipsoid
 from ..ellipsoid._scatter import ScatterEstimator
 
 if TYPE_CHECKING:
@@ -131,7 +131,9 @@ class RobustScatter(ScatterEstimator):
         """Draw robust against classical distances. Masked outliers lie at the upper left."""
         from ._plots import draw_distances
 
-        return draw_distances(self._new_rows(X).values, self.ellipsoid_, ~self.support_, ax)
+        return draw_distances(
+            self._new_rows(X).values, self.ellipsoid_, ~in_memory(self.support_), ax
+        )
 
 
 class RobustMCD(RobustScatter):

@@ -23,7 +23,7 @@ from .._labels import Labels, as_labels
 from .._lazy import rowwise
 from .._moments import Keep, Moments
 from .._runtime import Job
-from ..ellipsoid import Ellipsoid
+from .._shape import Ellipsoid
 from ._base import Incremental
 
 if TYPE_CHECKING:

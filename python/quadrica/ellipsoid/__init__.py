@@ -1,7 +1,7 @@
 """Conditional minimum-volume ellipsoids, and the classifier built on them."""
 
+from .._shape import Ellipsoid
 from ._fit import EllipsoidFit, ellipsoid_path, minimum_volume_ellipsoid, penalized_ellipsoid
-from ._shape import Ellipsoid
 
 __all__ = [
     "Ellipsoid",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _text
 from .._classifier import QuadraticClassifier
+from .._errors import TooLargeError
 from .._input import (
     Data,
     Floats,
@@ -237,5 +238,9 @@ def _folds(
     positions = np.arange(len(codes), dtype=np.uintp)
     try:
         return [(positions[train], positions[test]) for train, test in splits]
+    except MemoryError:
+        raise TooLargeError(
+            f"each fold would need {8e-9 * len(codes):.2f} GB of memory, and they do not all fit"
+        ) from None
     except IndexError as error:
         raise ValueError(f"cv names rows that X does not have: {error}") from None

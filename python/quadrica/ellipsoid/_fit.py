@@ -18,8 +18,8 @@ from .._input import (
 from .._lazy import count_nonzero
 from .._records import record
 from .._runtime import Job
+from .._shape import Ellipsoid
 from .._training import Training, training
-from ._shape import Ellipsoid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -94,7 +94,7 @@ class EllipsoidFit:
         **style: Any,
     ) -> "Axes":
         """Draw the projection on two columns. Given the training rows, mark the support in them."""
-        from ._plots import draw_ellipsoid
+        from .._plots import draw_ellipsoid
 
         return draw_ellipsoid(self.ellipsoid, X, self.weights, columns, ax, style)
 

@@ -8,7 +8,7 @@ from .._estimator import Estimator
 from .._input import Data, Floats
 from .._lazy import rowwise
 from .._runtime import Job
-from ._shape import Ellipsoid
+from .._shape import Ellipsoid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ class ScatterEstimator(Estimator):
     ) -> "Axes":
         """Draw the ellipse that would hold ``level`` of normal rows with this centre and scatter,
         on two columns."""
-        from ._plots import draw_ellipsoid
+        from .._plots import draw_ellipsoid
 
         self._require_fit()
         if not 0 < level < 1:
@@ -70,7 +70,7 @@ class ScatterEstimator(Estimator):
         **style: Any,
     ) -> "Axes":
         """Draw the ellipsoid's projection on two columns, over the rows ``X`` if given."""
-        from ._plots import draw_ellipsoid
+        from .._plots import draw_ellipsoid
 
         self._require_fit()
         return draw_ellipsoid(self.ellipsoid_, X, self._support_weights(), columns, ax, style)

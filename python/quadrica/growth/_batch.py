@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _text
-from .._distinct import distinct, first_missing
+from .._distinct import as_cells, distinct, first_missing
 from .._errors import ConvergenceWarning, warn
 from .._input import Data, Floats, as_array, as_count, as_table, as_vector, is_lazy
 from .._runtime import Job
@@ -136,7 +136,7 @@ def check_groups(names: NDArray[Any], codes: NDArray[np.intp]) -> None:
 
 
 def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[Batch, NDArray[Any]]:
-    labels = np.asarray(groups)
+    labels = as_cells(groups)
     for name, column in ("t", t), ("groups", labels), ("sample_weight", weights):
         if column is not None and column.shape != y.shape:
             raise ValueError(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._errors import warn
 from .._estimator import Estimator
 from .._input import Data, Floats, Table, as_array, check_columns, refuse_lazy
 from .._lazy import rowwise
@@ -29,7 +30,7 @@ def _one_column(X: Data) -> tuple[Data, Table]:
 class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
     """`fit_growth` as a regressor, whose ``X`` is one column of times.
 
-    If there is no fit, ``status_`` says why and `predict` gives NaN.
+    If there is no fit, ``status_`` says why and `predict` warns and gives NaN.
 
     Attributes
     ----------
@@ -81,6 +82,8 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
         """The curve at the times ``X``."""
         predict, (times, table) = self._result("predict"), _one_column(X)
         check_columns(table, 1, self.__dict__.get("feature_names_in_"), "GrowthCurve")
+        if self.status_ not in ("ok", "unsaturated"):
+            warn(f"There is no curve, so every prediction is NaN. {self.result_.message}")
         return predict(times)
 
     def summary(self) -> str:

@@ -165,7 +165,20 @@ class GrowthFit(Results):
             derived = ["lag", "doubling_time", "rss", "aicc", "m_crossing", "m_mean"]
             pairs = [(name, float(getattr(self, name))) for name in derived]
             lines.append(_text.facts("", [pair for pair in pairs if not np.isnan(pair[1])])[1:])
-        return "\n".join(lines)
+        return "\n".join(lines + self._doubts())
+
+    def _doubts(self) -> list[str]:
+        """A blank that was not subtracted biases every parameter, yet leaves a plausible curve."""
+        if self.status not in ("ok", "unsaturated") or self._settings[1:3] != ("mle", "additive"):
+            return []
+        free = self._settings._replace(baseline=None)
+        other = GrowthFit._of(self.t, self.y, self.sample_weight, free, self._dated)
+        # Rounding alone can favour either when the fit is exact.
+        if other.aicc < self.aicc - 10 and abs(other.baseline - self.baseline) > 1e-3 * np.ptp(
+            self.y[np.isfinite(self.y)]
+        ):
+            return [f'A baseline of {other.baseline:.3g} fits far better: try baseline="fit".']
+        return []
 
     def __repr__(self) -> str:
         return (

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._dask._columns import Columns, check_beside, joined
 from .._dask._graph import Blocks
-from .._distinct import distinct
+from .._distinct import as_cells, distinct
 from .._input import Data, as_array, as_vector, is_lazy
 from ._batch import GrowthFits, check_groups, fit_batch, headline
 from ._fit import GrowthFit
@@ -108,7 +108,8 @@ def _results(fits: GrowthFits) -> Any:
 def _frame(blocks: Blocks, empty: Any) -> Any:
     import dask.dataframe as dd
 
-    return dd.from_delayed(blocks.delayed(), empty, verify_meta=False)
+    divisions = (None,) * (len(blocks.keys) + 1)
+    return dd.from_graph(dict(blocks.holder.dask), empty, divisions, blocks.keys, "quadrica")
 
 
 def _none(settings: Settings, dated: bool, groups: Data | None) -> GrowthFits:
@@ -146,7 +147,7 @@ def _readings(dated: bool, Y: Data, t: Data, groups: Data, sample_weight: Data |
     import pandas as pd
 
     check_beside(len(Y), t=t, groups=groups, sample_weight=sample_weight)
-    check_groups(*distinct(labels := np.asarray(groups)))
+    check_groups(*distinct(labels := as_cells(groups)))
     columns = {"t": _times(t, dated), "Y": as_vector(Y, "Y"), "group": labels}
     if sample_weight is not None:
         columns["sample_weight"] = as_array(sample_weight, "sample_weight")
@@ -156,6 +157,8 @@ def _readings(dated: bool, Y: Data, t: Data, groups: Data, sample_weight: Data |
 def _long(empty: GrowthFits, frame: Any) -> GrowthFits:
     if len(frame) == 0:
         return empty
+    # A shuffle gives its rows in a new order each time, and every result must see the same one.
+    frame = frame.sort_values(["group", *frame.columns.drop("group")])
     weights = frame.get("sample_weight")
     fits = fit_batch(frame["t"], frame["Y"], frame["group"], weights, empty._settings, 1, False)
     fits._dated = empty._dated

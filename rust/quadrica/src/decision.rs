@@ -7,10 +7,10 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use crate::control::pieces;
-use crate::ellipsoid::Ellipsoid;
 use crate::error::{ensure_memory, ensure_size};
 use crate::factor::power_of_two;
 use crate::metric::Metric;
+use crate::shape::Ellipsoid;
 use crate::simd::{arch, dot};
 use crate::tile::{TILE, Tile, task_rows};
 use crate::{Control, Error, Result, Rows};

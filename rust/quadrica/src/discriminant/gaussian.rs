@@ -2,13 +2,13 @@
 
 use super::linear::{checked_priors, log_prior, pooled_spread};
 use super::spread::{Shrinkage, Treatment, ensure_workable};
-use crate::ellipsoid::Ellipsoid;
 use crate::error::ensure_memory;
 use crate::hull::{noise, of_moments};
 use crate::metric::Metric;
 use crate::moments::Moments;
 use crate::pool::Pool;
 use crate::scatter::Scatter;
+use crate::shape::Ellipsoid;
 use crate::{Control, DecisionRule, Result, Summary};
 
 /// A mean and a maximum-likelihood covariance.

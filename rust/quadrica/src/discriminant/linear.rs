@@ -4,10 +4,10 @@ use nalgebra::{DMatrix, DVector};
 
 use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
 use super::spread::{Shrinkage, Spread, Treatment, ensure_workable};
-use crate::ellipsoid::Ellipsoid;
 use crate::error::{ensure_range, ensure_size};
 use crate::factor::{Factor, product, view};
 use crate::metric::Metric;
+use crate::shape::Ellipsoid;
 use crate::{Error, Result, Summary};
 
 /// A fitted linear discriminant.

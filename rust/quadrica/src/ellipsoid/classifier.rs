@@ -10,13 +10,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use nalgebra::{DMatrix, DVector};
 
 use super::memory::Solver;
-use super::shape::Ellipsoid;
-use super::solver::{Fit, Options, ensure_beta};
+use super::solver::{Fit, Options};
+use crate::dual::survey::ensure_beta;
 use crate::error::ensure_memory;
 use crate::factor::{lower_gram, view};
 use crate::metric::Metric;
 use crate::pool::Pool;
 use crate::sample::Sample;
+use crate::shape::Ellipsoid;
 use crate::{Control, DecisionRule, Error, Result, Rows, classes, hull};
 
 /// What is compared across classes.

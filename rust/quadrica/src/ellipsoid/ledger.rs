@@ -7,11 +7,11 @@
 //! Sweeps move those first. They blur the scores, by less each time, so that a rule can split rows
 //! that are tied or all lie on one ellipsoid.
 
-use super::dual::{Budget, Caps, Survey, fill};
-use super::pilot::{Odds, Pilot, pilot_size};
 use super::rounds::{self, Form, Ledger, Problem, Progress, singular};
 use super::solver::{Fit, Options};
-use super::working::{Lifted, Point, Working};
+use crate::dual::pilot::{Odds, Pilot, pilot_size};
+use crate::dual::survey::{Budget, Caps, Survey, fill};
+use crate::dual::working::{Lifted, Point, Working};
 use crate::metric::Metric;
 use crate::partitioned::Held;
 use crate::partitioned::band::{Band, Sweeper};

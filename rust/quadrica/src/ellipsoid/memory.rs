@@ -1,11 +1,11 @@
 //! The outer loop's ledger for rows in memory: two numbers a row, and a bounded working set.
 
-use super::dual::{Budget, Caps, Dual, Quotas, Survey, fill};
-use super::pilot::{Odds, Pilot, pilot_size, shake};
 use super::rounds::{self, Form, Ledger, Problem, Progress, singular};
 use super::solver::{Fit, Options};
-use super::whitened::Whitened;
-use super::working::{Lifted, Working, part_tolerance, quota};
+use crate::dual::pilot::{Odds, Pilot, pilot_size, shake};
+use crate::dual::survey::{Budget, Caps, Dual, Quotas, Survey, fill};
+use crate::dual::whitened::Whitened;
+use crate::dual::working::{Lifted, Working, part_tolerance, quota};
 use crate::metric::Metric;
 use crate::sample::Sample;
 use crate::simd::{extremes, sum};

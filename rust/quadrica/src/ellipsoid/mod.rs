@@ -17,24 +17,16 @@
 //! within `(n/2) ln(φ/n)` of the best `-ln det Q`: that is the certificate. A fit costs a handful
 //! of passes over the data, plus work on a set of rows whose size depends little on their number.
 
-mod ascent;
 mod classifier;
-mod clumps;
-pub(crate) mod dual;
-mod interior;
 mod ledger;
 mod memory;
 pub mod partitioned;
-pub(crate) mod pilot;
 mod rounds;
 mod search;
-mod shape;
 mod solver;
-pub(crate) mod whitened;
-pub(crate) mod working;
 
+pub use crate::shape::{Axes, Ellipsoid};
 pub use classifier::{ClassFit, Classifier, Rule, fit_classifier};
 pub(crate) use memory::Solver;
 pub use search::{Fold, Selection, select_betas};
-pub use shape::{Axes, Ellipsoid};
 pub use solver::{Fit, Options, minimum_volume, path, penalized};

@@ -4,12 +4,13 @@
 use super::classifier::{Classifier, Frames, Rule};
 use super::ledger;
 use super::rounds::Form;
-use super::shape::Ellipsoid;
-use super::solver::{Fit, Options, ensure_beta, ensure_penalty};
+use super::solver::{Fit, Options, ensure_penalty};
+use crate::dual::survey::ensure_beta;
 use crate::partitioned::band::{Sweeper, level};
 use crate::partitioned::protocol::{Among, Census, Cut, Query, garbled};
 use crate::partitioned::remote::{Remote, alone, together};
 use crate::partitioned::{Held, Table};
+use crate::shape::Ellipsoid;
 use crate::source::Source;
 use crate::{Control, Result, hull};
 

@@ -4,11 +4,11 @@
 //! certificate is good enough, and otherwise solves exactly for the rows near the boundary. The rows
 //! and their weights are behind a [`Ledger`], in memory or in partitions.
 
-use super::dual::{Budget, Survey};
-use super::shape::Ellipsoid;
 use super::solver::{Fit, Options};
-use super::working::{Lifted, Patience, factorise};
+use crate::dual::survey::{Budget, Survey};
+use crate::dual::working::{Lifted, Patience, factorise};
 use crate::metric::Metric;
+use crate::shape::Ellipsoid;
 use crate::source::Source;
 use crate::{Control, Error, Result};
 

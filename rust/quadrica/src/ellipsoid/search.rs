@@ -7,9 +7,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::classifier::{Rule, fit_classes};
-use super::solver::{Options, ensure_beta};
+use super::solver::Options;
 use crate::control::pieces;
 use crate::decision::discriminant;
+use crate::dual::survey::ensure_beta;
 use crate::error::ensure_memory;
 use crate::sample::Sample;
 use crate::{Control, Error, Result, Rows, classes};

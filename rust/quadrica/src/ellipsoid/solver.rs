@@ -2,9 +2,10 @@
 
 use super::memory::Solver;
 use super::rounds::Form;
-use super::shape::Ellipsoid;
+use crate::dual::survey::ensure_beta;
 use crate::error::{ensure_memory, ensure_range};
 use crate::sample::Sample;
+use crate::shape::Ellipsoid;
 use crate::{Control, Result, Rows};
 
 /// When to stop.
@@ -48,10 +49,6 @@ pub struct Fit<Weights = Vec<f64>> {
     pub n_iter: usize,
     /// Whether the gap is within the tolerance.
     pub converged: bool,
-}
-
-pub(super) fn ensure_beta(beta: f64) -> Result<()> {
-    ensure_range("beta", beta, (0.0..=1.0).contains(&beta), "between 0 and 1")
 }
 
 pub(super) fn ensure_penalty(penalty: f64, total: f64) -> Result<()> {

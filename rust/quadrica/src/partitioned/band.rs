@@ -8,7 +8,7 @@
 use super::picks::Picks;
 use super::protocol::{Allowance, Cut, Query, garbled};
 use super::remote::Remote;
-use crate::ellipsoid::working::{Lifted, Working};
+use crate::dual::working::{Lifted, Working};
 use crate::metric::Metric;
 use crate::select::upper_quantile;
 use crate::simd::{extremes, sum};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::decode;
 use crate::Result;
-use crate::ellipsoid::dual::Caps;
+use crate::dual::survey::Caps;
 use crate::error::ensure_size;
 
 /// One set of marks for each slot that a fit has written to.

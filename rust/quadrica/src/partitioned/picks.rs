@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ellipsoid::whitened::Whitened;
+use crate::dual::whitened::Whitened;
 use crate::metric::Metric;
 use crate::sample::Sample;
 use crate::tile::Tile;

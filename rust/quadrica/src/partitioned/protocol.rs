@@ -5,8 +5,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::picks::Picks;
-use crate::ellipsoid::pilot::Odds;
-use crate::ellipsoid::working::Lifted;
+use crate::dual::pilot::Odds;
+use crate::dual::working::Lifted;
 use crate::metric::Metric;
 use crate::moments::Moments;
 use crate::stack::{self, Scaling};

@@ -9,7 +9,7 @@ use super::picks::Picks;
 use super::protocol::{
     Allowance, Among, Census, Query, Question, Reply, Tally, Update, decode, encode, garbled,
 };
-use crate::ellipsoid::working::Lifted;
+use crate::dual::working::Lifted;
 use crate::metric::Metric;
 use crate::moments::Moments;
 use crate::sample::check_total;

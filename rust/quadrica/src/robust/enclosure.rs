@@ -1,8 +1,8 @@
 //! Concentrating the smallest enclosing ellipsoid of a subset, with the exact ellipsoid solver.
 
 use super::subset::{Subset, coordinates, mark_nearest};
-use crate::ellipsoid::dual::Budget;
-use crate::ellipsoid::working::Working;
+use crate::dual::survey::Budget;
+use crate::dual::working::Working;
 use crate::factor::Factor;
 use crate::simd::{extremes, sum};
 use crate::{Control, Result};
@@ -49,6 +49,32 @@ pub(super) fn enclose(
     }))
 }
 
+/// With more rows than this, steps are taken among those near the edge.
+pub(super) const MANY: usize = 12_000;
+
+/// Concentrates the eighth of the rows that are nearest the edge of `from`. Among many rows a step
+/// moves the edge very little, so the others would only be scored again and again.
+fn at_the_edge(
+    set: &Working,
+    h: usize,
+    from: &Subset,
+    tolerance: f64,
+    control: Control,
+) -> Result<Subset> {
+    let (mut scores, reach) = (vec![0.0; set.len()], set.len() / 16);
+    set.score(&from.factor, &mut scores, control)?;
+    let (first, end) = (h.saturating_sub(reach), (h + reach).min(set.len()));
+    let mut order: Vec<(u64, usize)> =
+        scores.iter().map(|score| score.to_bits()).zip(0..).collect();
+    order.select_nth_unstable(end - 1);
+    order[..end].select_nth_unstable(first);
+    let mut band: Vec<usize> = order[first..end].iter().map(|pair| pair.1).collect();
+    band.sort_unstable();
+    let start =
+        Subset { members: Vec::new(), factor: from.factor.clone(), objective: f64::INFINITY };
+    concentrate(&Working::alone(set.gather(&band)), h - first, start, 0, tolerance, control)
+}
+
 /// Encloses the `h` rows nearest under `start`, and repeats. Where that stops, it tries up to
 /// `tries` times to give up a row that holds the ellipsoid out for the nearest one outside.
 pub(super) fn concentrate(
@@ -76,8 +102,19 @@ pub(super) fn concentrate(
         enclose(set, members, &at.subset.factor, Some(&at.weights), tolerance, control)
     };
     'descent: loop {
-        let (members, bar) =
-            (nearest(&best.subset.factor, None)?, best.subset.objective - tolerance);
+        let bar = best.subset.objective - tolerance;
+        if set.len() > MANY {
+            let ahead = at_the_edge(set, h, &best.subset, tolerance, control)?;
+            if ahead.objective < bar
+                && let Some(next) = from(&best, nearest(&ahead.factor, None)?)?
+                && next.subset.objective < bar
+            {
+                best = next;
+                continue;
+            }
+            return Ok(best.subset);
+        }
+        let members = nearest(&best.subset.factor, None)?;
         if members != best.subset.members
             && let Some(next) = from(&best, members)?.filter(|next| next.subset.objective < bar)
         {

@@ -7,7 +7,7 @@ use super::search::{Found, search};
 use super::split::main_body;
 use super::subset::RIDGE;
 use crate::control::pieces;
-use crate::ellipsoid::working::Working;
+use crate::dual::working::Working;
 use crate::ellipsoid::{self, Ellipsoid};
 use crate::error::{ensure_memory, ensure_range};
 use crate::factor::Factor;

@@ -17,6 +17,7 @@
 
 mod enclosure;
 mod estimate;
+mod listed;
 pub mod partitioned;
 mod reweight;
 mod search;

@@ -6,7 +6,6 @@
 use super::estimate::{self, Criterion, Options, Robust};
 use super::reweight::{Growing, Reweighted, grow};
 use super::subset::ridged;
-use crate::ellipsoid::Ellipsoid;
 use crate::ellipsoid::partitioned::enclose;
 use crate::metric::Metric;
 use crate::partitioned::band::{Sweeper, level};
@@ -15,6 +14,7 @@ use crate::partitioned::protocol::{Allowance, Among, Cut, Query, Update};
 use crate::partitioned::remote::{Remote, alone};
 use crate::partitioned::{Held, Table};
 use crate::sample::Sample;
+use crate::shape::Ellipsoid;
 use crate::source::Source;
 use crate::{Control, Result, hull};
 
@@ -180,7 +180,7 @@ impl Growing for Marked<'_> {
         self.all.on_hull(metric)
     }
 
-    fn admit(&mut self, metric: &Metric, cutoff: f64) -> Result<()> {
+    fn admit(&mut self, metric: &Metric, cutoff: f64, _: Control) -> Result<()> {
         self.inside = marked(self.all, KEPT, Some(Update::Admit(metric.clone(), cutoff)))?;
         Ok(())
     }

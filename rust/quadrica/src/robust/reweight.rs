@@ -10,10 +10,10 @@ use statrs::function::beta::beta_reg;
 use statrs::function::factorial::ln_binomial;
 
 use super::estimate::Options;
+use super::listed::Listed;
 use super::subset::mark_nearest;
-use crate::ellipsoid::Ellipsoid;
 use crate::metric::Metric;
-use crate::sample::Sample;
+use crate::shape::Ellipsoid;
 use crate::source::Source;
 use crate::{Control, Error, Result, Rows, hull};
 
@@ -89,9 +89,7 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
     {
         return Err(Error::Invalid("the starting rows must be among the rows, and ascend".into()));
     }
-    let (scores, mut is_in) = (vec![0.0; rows.len()], vec![false; rows.len()]);
-    start.iter().for_each(|&i| is_in[i] = true);
-    let mut subset = Listed { rows, inside: Sample::of(rows, start.to_vec(), None), is_in, scores };
+    let mut subset = Listed::new(rows, start, control)?;
     let grown = grow(&mut subset, &(0..rows.columns()).collect::<Vec<_>>(), control)?;
     Ok(grown.of(subset.members()))
 }
@@ -104,7 +102,7 @@ pub(super) trait Growing {
     fn score(&mut self, metric: &Metric, control: Control) -> Result<usize>;
 
     /// Takes in the rows that score no more than `cutoff`.
-    fn admit(&mut self, metric: &Metric, cutoff: f64) -> Result<()>;
+    fn admit(&mut self, metric: &Metric, cutoff: f64, control: Control) -> Result<()>;
 }
 
 pub(super) fn grow(
@@ -128,45 +126,11 @@ pub(super) fn grow(
                 * bisect(|score| beta_reg(0.5 * spare, half, scale / (scale + score)) <= bar);
         }
         if inside < on_subspace {
-            subset.admit(&metric, cutoff)?;
+            subset.admit(&metric, cutoff, control)?;
         }
         if subset.inside().len() == inside {
             let ellipsoid = Ellipsoid { metric: metric.scaled(factor.recip()) };
             return Ok(Reweighted { support: (), ellipsoid, consistency: factor, on_subspace });
         }
-    }
-}
-
-struct Listed<'a> {
-    rows: Rows<'a>,
-    inside: Sample<'a>,
-    is_in: Vec<bool>,
-    scores: Vec<f64>,
-}
-
-impl Listed<'_> {
-    fn members(&self) -> Vec<usize> {
-        (0..self.rows.len()).filter(|&i| self.is_in[i]).collect()
-    }
-}
-
-impl Growing for Listed<'_> {
-    fn inside(&self) -> &impl Source {
-        &self.inside
-    }
-
-    fn score(&mut self, metric: &Metric, control: Control) -> Result<usize> {
-        metric.score(self.rows, &mut self.scores, control)?;
-        let off = self.scores.iter().filter(|score| metric.is_flat() && score.is_infinite());
-        Ok(self.rows.len() - off.count())
-    }
-
-    fn admit(&mut self, _: &Metric, cutoff: f64) -> Result<()> {
-        self.is_in
-            .iter_mut()
-            .zip(&self.scores)
-            .for_each(|(is_in, &score)| *is_in |= score <= cutoff);
-        self.inside = Sample::of(self.rows, self.members(), None);
-        Ok(())
     }
 }

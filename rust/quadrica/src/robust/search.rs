@@ -8,7 +8,7 @@ use super::estimate::{Criterion, Options};
 use super::split::Splitter;
 use super::subset::{Subset, concentrate, exchange, ridged, shake};
 use crate::control::pieces;
-use crate::ellipsoid::working::Working;
+use crate::dual::working::Working;
 use crate::factor::Factor;
 use crate::{Control, Result};
 
@@ -135,6 +135,9 @@ pub(super) fn search(
                     Ok(subset)
                 }
             })?;
+        } else if m > enclosure::MANY {
+            // Each stage starts cold, and finer ones gain less than the sampling error.
+            advance(1, &|subset| enclosure::concentrate(all, h, subset, 0, 1e-4, inner))?;
         } else {
             advance(if small.is_empty() { room(6_000) } else { 2 }, &|subset| {
                 enclosure::concentrate(all, h, subset, 0, 1e-3, inner)

@@ -7,7 +7,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::subset::{coordinates, ridged};
-use crate::ellipsoid::working::Working;
+use crate::dual::working::Working;
 use crate::factor::Factor;
 use crate::tile::TILE;
 use crate::{Control, Result};

@@ -1,6 +1,6 @@
 //! One subset of a working set, and Rousseeuw and Van Driessen's concentration of its determinant.
 
-use crate::ellipsoid::working::{Lifted, Working, factorise};
+use crate::dual::working::{Lifted, Working, factorise};
 use crate::factor::Factor;
 use crate::simd::dot;
 use crate::tile::{TILE, Tile};

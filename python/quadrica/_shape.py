@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, _text
-from .._input import Data, Floats, Table, as_table, as_vector, check_columns
-from .._lazy import rowwise
-from .._records import record
-from .._runtime import Job
+from . import _core, _text
+from ._input import Data, Floats, Table, as_table, as_vector, check_columns
+from ._lazy import rowwise
+from ._records import record
+from ._runtime import Job
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,8 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::dual::{Budget, Caps, Dual};
-use super::solver::ensure_beta;
+use crate::dual::survey::{Budget, Caps, Dual, ensure_beta};
 use crate::error::ensure_size;
 use crate::metric::{Metric, MetricParts};
 use crate::pivoted::{log_volume, principal_axes};

@@ -7,7 +7,7 @@
 use nalgebra::DMatrix;
 
 use super::ascent::project;
-use super::dual::{Budget, Survey};
+use super::survey::{Budget, Survey};
 use super::working::{Point, Working};
 use crate::factor::{cholesky, cholesky_solve, lower_gram, view};
 use crate::simd::{add_scaled, dot, sum};

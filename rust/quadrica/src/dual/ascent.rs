@@ -7,7 +7,7 @@
 use pulp::Simd;
 
 use super::clumps;
-use super::dual::{Budget, Survey};
+use super::survey::{Budget, Survey};
 use super::working::{Point, Working};
 use crate::simd::{arch, lanes};
 use crate::{Control, Result};

@@ -8,10 +8,15 @@ use std::hint::select_unpredictable;
 use pulp::Simd;
 
 use crate::control::pieces;
+use crate::error::ensure_range;
 use crate::sample::Sample;
 use crate::select::{Greatest, SCAN, upper_quantile};
 use crate::simd::{arch, extremes, lanes, sum};
 use crate::{Control, Result};
+
+pub(crate) fn ensure_beta(beta: f64) -> Result<()> {
+    ensure_range("beta", beta, (0.0..=1.0).contains(&beta), "between 0 and 1")
+}
 
 /// The most weight that each row may take: `scale` times its share, and never more than 1.
 #[derive(Clone, Copy)]

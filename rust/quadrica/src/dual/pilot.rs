@@ -1,6 +1,6 @@
 //! A small weighted sample that stands for all the rows. Its answer is the solver's start.
 
-use super::dual::{Budget, Caps, fill};
+use super::survey::{Budget, Caps, fill};
 use super::whitened::Whitened;
 use super::working::{Point, Working};
 use crate::control::pieces;
@@ -10,12 +10,12 @@ use crate::source::Source;
 use crate::tile::Tile;
 use crate::{Control, Result};
 
-pub(super) fn pilot_size(rows: usize, rank: usize) -> usize {
+pub(crate) fn pilot_size(rows: usize, rank: usize) -> usize {
     (rows as f64).powf(2.0 / 3.0) as usize + 20 * (rank + 8)
 }
 
 /// It keeps its weights from one solve to the next, which is what warms a path.
-pub(super) struct Pilot {
+pub(crate) struct Pilot {
     pub set: Working,
     /// How much of the sample's weight each row stands for.
     shares: Vec<f64>,
@@ -33,7 +33,7 @@ pub(crate) struct Odds {
 
 impl Odds {
     /// For about `size` rows, or all of them if there are not many more than that.
-    pub(super) fn of(size: usize, source: &impl Source, rank: usize) -> Option<Self> {
+    pub(crate) fn of(size: usize, source: &impl Source, rank: usize) -> Option<Self> {
         let rate = size as f64 / (3.0 * rank as f64 * source.total());
         (2 * size < source.len()).then_some(Self { farthest: size / 3, rate, seed: size })
     }
@@ -120,7 +120,7 @@ impl Pilot {
 ///
 /// Where many rows score alike, as on a sphere, ranking them by that error would choose a lopsided
 /// set. Shaken, they are chosen evenly.
-pub(super) fn shake(scores: &mut [f64], control: Control) -> Result<()> {
+pub(crate) fn shake(scores: &mut [f64], control: Control) -> Result<()> {
     control.map(scores.chunks_mut(SCAN).enumerate(), |(task, scores)| {
         let mut rng = fastrand::Rng::with_seed(task as u64);
         scores.iter_mut().for_each(|score| *score *= 1.0 + 0.01 * rng.f64());

@@ -9,8 +9,8 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::ascent::Ascent;
-use super::dual::{Budget, Caps, Dual, Quotas, Survey};
 use super::interior;
+use super::survey::{Budget, Caps, Dual, Quotas, Survey};
 use crate::control::pieces;
 use crate::factor::Factor;
 use crate::simd::{dot, sum};
