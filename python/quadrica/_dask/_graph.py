@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import cloudpickle
 import dask.array as da
 from dask import threaded
 from dask.bag import Bag
@@ -83,19 +84,21 @@ class Blocks:
         """``function(*shared, *each[i], *blocks[i])``. An input that is None gives None."""
         name, given = _name(function.__name__), [blocks for blocks in inputs if blocks]
         common = DataNode(f"{name}-shared", _Literal(shared))
+        # Waiting for a small value from another worker takes longer than sending it with each task.
+        small = len(cloudpickle.dumps(shared)) < 4096
         tasks = [
             Task(
                 (name, at),
                 _in_partition,
                 at,
                 function,
-                common.ref(),
+                common.value if small else common.ref(),
                 _Literal(each[at] if each else ()),
                 *(blocks and TaskRef(blocks.keys[at]) for blocks in inputs),
             )
             for at in range(len(given[0].keys))
         ]
-        return cls._layer(name, tasks, [common], given)
+        return cls._layer(name, tasks, [] if small else [common], given)
 
     def persisted(self) -> Self:
         return type(self)(self.keys, self.holder.persist(optimize_graph=False))

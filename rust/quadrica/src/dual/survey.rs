@@ -41,6 +41,14 @@ impl<'a> Caps<'a> {
         if cap < 1.0 { cap } else { 1.0 }
     }
 
+    /// The caps of the vector of rows that starts at `at`.
+    #[inline(always)]
+    pub fn lanes<S: Simd>(&self, simd: S, at: usize) -> S::f64s {
+        let one = simd.splat_f64s(1.0);
+        let share = if let Some(shares) = self.shares { lanes(simd, shares, at) } else { one };
+        simd.min_f64s(simd.mul_f64s(share, simd.splat_f64s(self.scale.min(f64::MAX))), one)
+    }
+
     /// Whether any one row could take all the weight, as in the smallest enclosing ellipsoid.
     pub fn never_bind(&self) -> bool {
         self.scale * self.shares.map_or(1.0, |shares| extremes(shares).0) >= 1.0
@@ -194,9 +202,7 @@ fn tally_with<'a, S: Simd>(
     for at in (0..scores.len()).step_by(S::F64_LANES) {
         // Lanes past the end hold a weightless row of score 0, which adds nothing.
         let (score, weight) = (lanes(simd, scores, at), lanes(simd, weights, at));
-        let share = if let Some(shares) = caps.shares { lanes(simd, shares, at) } else { one };
-        let cap =
-            simd.min_f64s(simd.mul_f64s(share, simd.splat_f64s(caps.scale.min(f64::MAX))), one);
+        let cap = caps.lanes(simd, at);
         let above = simd.max_f64s(simd.sub_f64s(score, simd.splat_f64s(level)), zero);
         let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(level), score), zero);
         let (held, room) =

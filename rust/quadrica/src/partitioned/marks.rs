@@ -61,6 +61,22 @@ impl Marks {
     /// The weights of some rows, of which row `i` is the partition's `source(i)`, ascending.
     #[inline(always)]
     pub fn weights(&self, source: impl Fn(usize) -> usize, caps: Caps, out: &mut [f64]) {
+        if out.len().checked_sub(1).is_some_and(|last| source(last) == last) {
+            // These are the partition's own first rows, and most words have few marks.
+            out.fill(0.0);
+            for (out, (&(mut word), first)) in
+                out.chunks_mut(64).zip(self.full.iter().zip((0..).step_by(64)))
+            {
+                while let Some(out) = out.get_mut(word.trailing_zeros() as usize) {
+                    (*out, word) =
+                        (caps.at(first + word.trailing_zeros() as usize), word & (word - 1));
+                }
+            }
+            self.between
+                .range(..out.len())
+                .for_each(|(&i, fullness)| out[i] = caps.at(i) * fullness);
+            return;
+        }
         let mut between = self.between.iter().map(|(&row, &fullness)| (row, fullness));
         let mut next = between.next().unwrap_or((usize::MAX, 0.0));
         for (i, out) in out.iter_mut().enumerate() {

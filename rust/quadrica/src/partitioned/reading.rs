@@ -1,7 +1,6 @@
 //! A partition's reply to one question. The kernels are those that rows in memory use.
 
 use std::cell::Cell;
-use std::hint::select_unpredictable as select;
 
 use super::lottery::{Entrants, Favour};
 use super::marks::Marks;
@@ -13,7 +12,7 @@ use crate::dual::whitened::Whitened;
 use crate::dual::working::quota;
 use crate::metric::Metric;
 use crate::sample::Sample;
-use crate::simd::{extremes, sum};
+use crate::simd::{arch, extremes, lanes, sum};
 use crate::source::Source;
 use crate::{Control, Result};
 
@@ -151,16 +150,7 @@ impl Reading<'_> {
         let Dual { scores, weights, caps, .. } = *dual;
         let survey = dual.survey(self.control)?;
         let Survey { level, tail, free, misplaced, .. } = survey;
-        let (mut fall, mut peak, mut trough) = (0.0, 0.0, f64::MAX);
-        for (i, (&score, &weight)) in scores.iter().zip(weights).enumerate() {
-            // Nearly every row is on its own side of the level, so this is well predicted.
-            if select(weight < caps.at(i), score, 0.0) > peak {
-                peak = score;
-            }
-            if select(weight > 0.0, score, f64::MAX) < level.max(trough) {
-                (fall, trough) = (fall + weight * (level - score).max(0.0), score.min(trough));
-            }
-        }
+        let [fall, peak, trough] = reaches(scores, weights, caps, level);
         let (dearest, penalty) =
             if priced { (dual.dearest(), dual.penalty(level)) } else { (0.0, 0.0) };
         let (rise, held) = ((survey.excess - fall).max(0.0), sum(weights));
@@ -191,4 +181,29 @@ impl Reading<'_> {
             Some(tally),
         ))
     }
+}
+
+/// A [`Tally`]'s fall, peak and trough.
+#[pulp::with_simd(reaches = arch())]
+#[inline(always)]
+fn reaches_with<'a, S: pulp::Simd>(
+    simd: S,
+    scores: &'a [f64],
+    weights: &'a [f64],
+    caps: Caps<'a>,
+    level: f64,
+) -> [f64; 3] {
+    let (zero, never) = (simd.splat_f64s(0.0), simd.splat_f64s(f64::MAX));
+    let (mut fall, mut peak, mut trough) = (zero, zero, never);
+    for at in (0..scores.len()).step_by(S::F64_LANES) {
+        // Lanes past the end hold a weightless row of score 0, which changes nothing.
+        let (score, weight) = (lanes(simd, scores, at), lanes(simd, weights, at));
+        let room = simd.greater_than_f64s(caps.lanes(simd, at), weight);
+        let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(level), score), zero);
+        fall = simd.mul_add_e_f64s(weight, below, fall);
+        peak = simd.max_f64s(peak, simd.select_f64s(room, score, zero));
+        trough = simd
+            .min_f64s(trough, simd.select_f64s(simd.greater_than_f64s(weight, zero), score, never));
+    }
+    [simd.reduce_sum_f64s(fall), simd.reduce_max_f64s(peak), simd.reduce_min_f64s(trough)]
 }

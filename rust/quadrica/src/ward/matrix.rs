@@ -85,7 +85,10 @@ fn cluster<T: Copy + Into<f64> + Sync>(
     let cost = |distance: T| (distance.into() * inverse).powi(2);
     if m <= Square::MOST {
         let mut square = Square::new(&vec![1.0; m], |i, row| {
-            (0..i).for_each(|j| row[j] = cost(later(j)[i - j - 1]));
+            let mut at = i.wrapping_sub(usize::from(!square));
+            for (j, out) in row[..i].iter_mut().enumerate() {
+                (*out, at) = (cost(cells[at]), at + if square { m } else { m - j - 2 });
+            }
             row[i + 1..]
                 .iter_mut()
                 .zip(later(i))
