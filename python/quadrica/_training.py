@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._input import Data, as_table, as_weights, is_lazy
-from ._labels import as_labels
+from ._labels import Labels, as_labels
 from ._moments import Keep, Moments
 from ._runtime import Job, Run
 
@@ -25,10 +25,15 @@ class InMemory:
     def __len__(self) -> int:
         return len(self.table.values)
 
+    def labelled(self, y: Data) -> Labels:
+        """Attach labels to the rows."""
+        labels = as_labels(y, len(self), self._weights)
+        self._codes = labels.codes
+        return labels
+
     def label(self, y: Data) -> NDArray[Any]:
-        """Attach labels to the rows, and give the classes."""
-        classes, self._codes = as_labels(y, len(self), self._weights)
-        return classes
+        """The same, giving only the classes."""
+        return self.labelled(y).classes
 
     def moments(self, keep: Keep, n_jobs: int | None) -> Moments:
         """Those of all the rows as one class."""
@@ -49,9 +54,9 @@ class InMemory:
         mask[result] = True
         return mask
 
-    def each(self, function: Callable[..., Any], *others: Data) -> Data:
-        """``function`` of the rows, and of other arrays with one value a row."""
-        return function(self.table.values, *others)
+    def each(self, function: Callable[[Data], Any]) -> Data:
+        """``function`` of the rows."""
+        return function(self.table.values)
 
 
 Training: TypeAlias = "InMemory | Partitioned"

@@ -37,8 +37,8 @@ class Columns:
     """Partitions of whole rows. ``sizes`` are NaN until they are known."""
 
     def __init__(self, data: Data, name: str = "X") -> None:
-        data = self._data = _by_rows(data, name)
-        self.blocks, self._name = Blocks.of(data), name
+        data = _by_rows(data, name)
+        self.blocks = Blocks.of(data)
         if isinstance(data, da.Array):
             self.sizes, self.empty = (
                 list(data.chunks[0]),
@@ -79,9 +79,9 @@ class Columns:
             )
         return Blocks.of(other.rechunk({0: sizes}))
 
-    def lazily(self, function: Callable[..., Any], empty: Any, *others: Blocks | None) -> da.Array:
+    def lazily(self, function: Callable[..., Any], empty: Any) -> da.Array:
         """``function``, as it is now, of each partition. It gives rows like ``empty``."""
-        blocks = Blocks.mapped(_apply, [self.blocks, *others], frozen(function))
+        blocks = Blocks.mapped(_apply, [self.blocks], frozen(function))
         return blocks.array(self.sizes, np.asarray(empty))
 
 
@@ -117,5 +117,5 @@ def thawed(function: bytes) -> Callable[..., Any]:
     return pickle.loads(function)
 
 
-def _apply(function: bytes, *blocks: Data) -> Any:
-    return np.asarray(thawed(function)(*blocks))
+def _apply(function: bytes, block: Data) -> Any:
+    return np.asarray(thawed(function)(block))

@@ -100,10 +100,9 @@ class Partitioned:
     def mask(self, held: Any) -> Data:
         return self.values(held) > 0
 
-    def each(self, function: Callable[..., Any], *others: Data) -> Data:
-        """``function`` of the rows and of other arrays like `values`, lazily."""
-        empty = function(self.table.values, *(np.empty(0, other.dtype) for other in others))
-        return self.columns.lazily(function, empty, *map(Blocks.of, others))
+    def each(self, function: Callable[[Data], Any]) -> Data:
+        """``function`` of the rows, lazily."""
+        return self.columns.lazily(function, function(self.table.values))
 
 
 def _answer(

@@ -81,9 +81,7 @@ class RobustScatter(ScatterEstimator):
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``. ``y`` is ignored."""
-        return self._fit(training(X))
-
-    def _fit(self, rows: Training) -> Self:
+        rows = training(X)
         coverage = 0.5 if self.coverage is None else as_number(self.coverage, "coverage")
         options = coverage, as_count(self.n_starts, "n_starts"), seed_from(self.random_state)
         fit = rows.solve(

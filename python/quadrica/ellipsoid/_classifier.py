@@ -20,7 +20,7 @@ from .._input import (
     as_vector,
     refuse_lazy,
 )
-from .._labels import Labels, as_labels
+from .._labels import Labels
 from .._runtime import Job
 from .._training import InMemory, Training, training
 from ._fit import stopping_rule, warn_unless_converged
@@ -203,12 +203,12 @@ class EllipsoidClassifierCV(_Base):
         rows, betas = InMemory(X, None), as_vector(self.betas, "betas")
         if len(betas) == 0:
             raise ValueError("betas is empty")
-        table, labels = rows.table, as_labels(y, len(rows))
+        table, labels = rows.table, rows.labelled(y)
         data = table.values, labels.codes, _folds(self.cv, table, labels, groups)
         with Job(table, self.n_jobs, self.progress, "Choosing beta") as run:
             found = _core.select_betas(data, betas.tolist(), *self._settings(), run)
         warn_unless_converged(found["gap"], self.tol, "An ellipsoid in the search")
-        self._fit(rows, rows.label(y), betas[found["choice"]])
+        self._fit(rows, labels.classes, betas[found["choice"]])
         classes = len(labels.classes)
         shape = (len(betas),) * classes if found["exhaustive"] else (classes, len(betas))
         self.search_ = "grid" if found["exhaustive"] else "coordinate"

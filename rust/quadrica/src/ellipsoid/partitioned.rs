@@ -12,7 +12,7 @@ use crate::partitioned::remote::{Remote, alone, together};
 use crate::partitioned::{Held, Table};
 use crate::shape::Ellipsoid;
 use crate::source::Source;
-use crate::{Control, Result, hull};
+use crate::{Control, Error, Result, hull};
 
 /// See [`path`](super::path).
 pub fn path(
@@ -75,10 +75,10 @@ pub fn fit_classifier(
     let censuses: Vec<Census> = together(table, betas.len(), control.quiet(), |k, link, _| {
         Ok(Remote::new(link, among(Some(k)), None)?.census)
     })?;
-    let whole = censuses[1..]
-        .iter()
-        .cloned()
-        .try_fold(censuses.first().ok_or_else(garbled)?.clone(), Census::merged)?;
+    let (first, rest) = censuses
+        .split_first()
+        .ok_or_else(|| Error::Invalid("there must be a beta for each class".into()))?;
+    let whole = rest.iter().cloned().try_fold(first.clone(), Census::merged)?;
     let width = whole.moments.origin.len();
     let frames = Frames::new(
         width,
