@@ -1,6 +1,10 @@
 //! Why a call was refused or abandoned. How a solve *ended* is a status in its result instead.
 
+use std::path::Path;
+
 use sysinfo::System;
+
+use crate::cgroup;
 
 /// The result of every fallible call in this crate.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -84,7 +88,7 @@ pub(crate) fn ensure_range(
     Err(Error::Parameter { name, expected, value })
 }
 
-/// Refuses work that needs more `f64`s than the machine, the container or `ulimit` allows.
+/// Refuses work that needs more `f64`s than the machine, its control groups or `ulimit` allow.
 pub(crate) fn ensure_memory(numbers: f64, what: impl FnOnce() -> String) -> Result<()> {
     let bytes = 8.0 * numbers;
     // Asking the system costs more than a job this small.
@@ -93,9 +97,10 @@ pub(crate) fn ensure_memory(numbers: f64, what: impl FnOnce() -> String) -> Resu
     }
     let mut system = System::new();
     system.refresh_memory();
-    let installed = system.cgroup_limits().map_or(system.total_memory(), |c| c.total_memory);
+    let limit = cgroup::memory_limit(Path::new("/")).unwrap_or(u64::MAX);
+    let allowed = system.total_memory().min(limit);
     let mut probe = Vec::<u8>::new();
-    if bytes <= installed as f64 && probe.try_reserve_exact(bytes as usize).is_ok() {
+    if bytes <= allowed as f64 && probe.try_reserve_exact(bytes as usize).is_ok() {
         std::hint::black_box(&probe);
         return Ok(());
     }

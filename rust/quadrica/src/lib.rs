@@ -15,6 +15,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod cgroup;
 mod classes;
 mod control;
 mod decision;
