@@ -57,6 +57,30 @@ def test_a_worker_that_dies_changes_nothing(client, name, reading, tmp_path):
     assert_array_equal(outputs(model), outputs(q.create(name).fit(lazy, Y)))
 
 
+def test_a_worker_with_another_version_is_refused(client):
+    def set_version(version):
+        import quadrica
+
+        quadrica.__version__ = version
+
+    lazy = da.from_array(X, (20_000, -1))
+    model = q.LinearDiscriminant().fit(X, Y)
+    calls = [
+        lambda: q.LinearDiscriminant().fit(lazy, Y),
+        lambda: q.minimum_volume_ellipsoid(lazy),
+        lambda: model.predict(lazy).compute(),
+        lambda: model.score(lazy, Y),
+        lambda: q.fit_growth_batch(np.arange(4), lazy).summary(),
+    ]
+    client.run(set_version, "0.0.1")
+    try:
+        for call in calls:
+            with pytest.raises(ValueError, match=r"worker has Quadrica 0\.0\.1, but the driver"):
+                call()
+    finally:
+        client.run(set_version, q.__version__)
+
+
 @pytest.fixture
 def command(tmp_path):
     frame = pd.DataFrame(X, columns=list("abcd")).assign(note="x", kind=np.where(Y, "yes", "no"))

@@ -101,14 +101,6 @@ def test_a_row_too_far_to_score_has_probabilities(iris):
     assert q.EllipsoidClassifier().fit(*iris).predict_proba([[1e300] * 4]).sum() == pytest.approx(1)
 
 
-def test_a_class_of_weight_zero_is_left_out(iris):
-    X, y = iris
-    weighted = q.EllipsoidClassifier(0.5).fit(X, y, sample_weight=y != 0)
-    assert weighted.classes_.tolist() == [1, 2]
-    dropped = q.EllipsoidClassifier(0.5).fit(X[50:], y[50:])
-    assert_allclose(weighted.predict_proba(X), dropped.predict_proba(X), atol=1e-6)
-
-
 @pytest.mark.parametrize("rule", paper.RULES)
 def test_the_grid_matches_refitting_every_cell(rule):
     (X, y), betas = make_classes(400, 3, 3, kind="skewed"), [0.9, 0, 0.5]

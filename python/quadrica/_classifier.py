@@ -20,6 +20,20 @@ if TYPE_CHECKING:
 #: An origin, slopes with one row a function, and the functions' values at that origin.
 Functions: TypeAlias = tuple[Floats, Floats, Floats]
 
+#: The discriminant of a class that is never predicted. It is finite, so that no difference is NaN.
+NEVER = -1e300
+
+
+def never_predicting(functions: Functions, weightless: NDArray[np.bool_]) -> Functions:
+    """The same functions, but for those of the ``weightless`` classes, which always lose."""
+    if not weightless.any():
+        return functions
+    origin, slopes, values = functions
+    if len(weightless) == 2:
+        # The one function is positive for the second class.
+        return origin, np.zeros_like(slopes), np.array([NEVER if weightless[1] else -NEVER])
+    return origin, np.where(weightless[:, None], 0.0, slopes), np.where(weightless, NEVER, values)
+
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Predicts the class with the largest discriminant."""
@@ -37,6 +51,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _outlines(self) -> list[Ellipsoid]:
         return []
+
+    def _weightless(self) -> NDArray[np.bool_]:
+        """Which classes have had no row with any weight, and so are never predicted."""
+        return getattr(self, "class_count_", np.ones(len(self.classes_))) == 0
 
     def _values(self, X: Data, form: str = "plain") -> Floats:
         table = self._new_rows(X)
@@ -66,7 +84,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             return share_right([tally_right(self.predict(X), y, sample_weight)])
         from ._dask._summaries import accuracy
 
-        return accuracy(self.predict(X), y, sample_weight)
+        return accuracy(self.predict, X, y, sample_weight)
 
     @property
     def notes_(self) -> list[str]:
@@ -80,6 +98,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 "These columns, alone or with others, differ between classes but not within any, "
                 f"and so decide the class: {_text.listing(separating, 30)}. Is the label leaked?"
             )
+        if len(weightless := self.classes_[self._weightless()]):
+            listed = _text.listing(weightless)
+            notes.append(f"These classes have no weight, so are never predicted: {listed}.")
         return notes + self._more_notes()
 
     def _more_notes(self) -> list[str]:
@@ -144,15 +165,19 @@ class LinearClassifier(Classifier):
         self.separating_columns_ = np.array(model["separating"], dtype=np.intp)
         self.shrinkage_ = model["shrinkage"]
 
+    def _deciding_functions(self) -> Functions:
+        return never_predicting(self._functions(), self._weightless())
+
     def _rule(self) -> _core.Rule:
-        return _core.Rule.linear(self._functions(), True)
+        return _core.Rule.linear(self._deciding_functions(), True)
 
     @rowwise
     def decision_function(self, X: Data) -> Floats:
         """One function a class; with two classes just one, positive for ``classes_[1]``."""
         table = self._new_rows(X)
+        rule = _core.Rule.linear(self._deciding_functions(), False)
         with Job(table, self.n_jobs) as run:
-            values = _core.Rule.linear(self._functions(), False).values(table.values, "plain", run)
+            values = rule.values(table.values, "plain", run)
         return values.ravel() if len(self.classes_) == 2 else values
 
     def _centre(self) -> Floats:
@@ -162,11 +187,15 @@ class LinearClassifier(Classifier):
         note = f"The correlations were shrunk toward zero by {self.shrinkage_:.3g}."
         return [note] if self.shrinkage_ else []
 
-    def coefficient_table(self) -> _text.LabelledTable:
+    def coefficient_table(self) -> _text.Table:
         """The intercept and slopes of each function. With two classes there is one function."""
         values = np.vstack([self.intercept_, self.coef_.T])
         heads = self.classes_[-len(self.coef_) :].tolist()
-        return _text.LabelledTable(values, ["(intercept)", *self._column_names()], heads)
+        return _text.Table.of_matrix(values, ["(intercept)", *self._column_names()], heads)
+
+    def table(self) -> _text.Table:
+        """`coefficient_table`: one row a coefficient."""
+        return self.coefficient_table()
 
     def _facts(self) -> list[str]:
         return []
@@ -200,15 +229,32 @@ class QuadraticClassifier(Probabilities):
 
     def _centre(self) -> Floats:
         centre = np.zeros(self.n_features_in_)
-        centre[self.used_columns_] = np.mean([shape.center for shape in self.ellipsoids_], axis=0)
+        centres = np.array([shape.center for shape in self.ellipsoids_])
+        centre[self.used_columns_] = centres[~self._weightless()].mean(axis=0)
         return centre
 
     def _outlines(self) -> list[Ellipsoid]:
         return self.ellipsoids_
 
+    def _log_volumes(self) -> Floats:
+        """NaN for a class without weight, whose ellipsoid only holds its place."""
+        return np.where(
+            self._weightless(), np.nan, [shape.log_volume for shape in self.ellipsoids_]
+        )
+
+    def table(self) -> _text.Table:
+        """One row a class: its size, the volume of its ellipsoid, and its centre."""
+        self._require_fit()
+        names = np.array(self._column_names())[self.used_columns_].tolist()
+        centres = np.array([ellipsoid.center for ellipsoid in self.ellipsoids_])
+        centres[self._weightless()] = np.nan
+        columns = [("rows", self.class_count_), ("ln volume", self._log_volumes())]
+        columns += zip(names, centres.T, strict=True)
+        return _text.Table(columns, self.classes_.tolist(), "class")
+
     def _more_notes(self) -> list[str]:
         return [
             f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(self.used_columns_)} "
             f"dimensions, so {self.pooling_[k]:.3g} of its covariance is taken from the pooled one."
-            for k in np.flatnonzero(self.pooling_)
+            for k in np.flatnonzero((self.pooling_ > 0) & ~self._weightless())
         ]

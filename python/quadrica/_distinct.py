@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._missing import revealed
 from ._runtime import Job
 
 
 def as_cells(labels: Any) -> NDArray[Any]:
     """As an array. NumPy alone would turn a missing label in a list of text into the text "nan"."""
-    values = np.asanyarray(labels)
+    labels = revealed(labels)
+    values = np.asarray(labels)
     if values.dtype.kind == "U" and isinstance(labels, list | tuple):
         cells = np.asarray(labels, dtype=object)
         return values if first_missing(cells.ravel()) is None else cells
@@ -38,3 +40,8 @@ def first_missing(values: NDArray[Any]) -> int | None:
         if value is None or not isinstance(same, bool | np.bool_) or not same:
             return at
     return None
+
+
+def check_groups(names: NDArray[Any], codes: NDArray[np.intp]) -> None:
+    if (missing := first_missing(names)) is not None:
+        raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._missing import as_arrow_table, revealed, with_none_for_missing
+
 #: A list of rows, a NumPy array, or any data frame that narwhals knows.
 Data: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float64]
@@ -80,7 +82,7 @@ def _from_frame(X: Data, name: str) -> tuple[Data, tuple[str, ...] | None]:
         return plain, _names(X.columns if isinstance(X.columns, list) else X.columns.tolist())
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(X, pass_through=True)
+    frame = nw.from_native(as_arrow_table(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; collect it first")
     if not isinstance(frame, nw.DataFrame):
@@ -127,8 +129,7 @@ def _to_numpy(data: Data, name: str) -> NDArray[Any]:
     refuse_lazy(data, name)
     if hasattr(data, "tocsr"):
         raise TypeError(f"{name} is sparse, but dense data are required; use {name}.toarray()")
-    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
-        return np.where(data.mask, np.nan, np.asarray(data))
+    data = revealed(data)
     try:
         values = np.asarray(data)
     except ValueError:
@@ -145,8 +146,10 @@ def _to_numpy(data: Data, name: str) -> NDArray[Any]:
 
 
 def _from_objects(cells: NDArray[Any], name: str) -> Floats:
+    kinds = set(map(type, cells.flat))
+    cells = with_none_for_missing(cells, kinds)
     try:
-        if not any(issubclass(kind, str | bytes) for kind in set(map(type, cells.flat))):
+        if not any(issubclass(kind, str | bytes) for kind in kinds):
             return cells.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         pass

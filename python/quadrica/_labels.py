@@ -1,6 +1,6 @@
 """Class labels of any kind, as sorted classes and one code a row."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ._distinct import distinct, first_missing
 from ._errors import warn
 from ._input import Data, Floats, as_weights
+from ._missing import revealed
 
 
 class Labels(NamedTuple):
@@ -15,14 +16,37 @@ class Labels(NamedTuple):
     codes: NDArray[np.uintp]
 
 
-def as_labels(y: Data, rows: int, weights: Floats | None = None) -> Labels:
-    """Encode ``y``. A class whose rows all have weight 0 is left out, as those rows are."""
-    classes, codes = encode(y, rows)
-    if weights is not None and len(weights) == rows and weights.any():
-        present = np.bincount(codes.view(np.intp), weights != 0, len(classes)) > 0
-        renumbered = np.maximum(np.cumsum(present) - 1, 0).astype(np.uintp)
-        classes, codes = classes[present], renumbered[codes]
-    return Labels(require_two(classes), codes)
+class Classes(NamedTuple):
+    """The classes of ``y``, and whether each has a row with some weight."""
+
+    names: NDArray[Any]
+    has_weight: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, names: NDArray[Any], weighted: NDArray[Any]) -> Self:
+        if len(weighted) == 0:
+            raise ValueError("sample_weight is zero for every row")
+        with_weight = set(weighted.tolist())
+        return cls(names, np.array([name in with_weight for name in names.tolist()]))
+
+
+def as_labels(y: Data, rows: int) -> Labels:
+    """Encode ``y``, which must have two classes or more."""
+    labels = encode(y, rows)
+    require_two(labels.classes)
+    return labels
+
+
+def weighted_classes(labels: Labels, weights: Floats | None) -> NDArray[Any]:
+    """The classes that have a row whose weight is not 0."""
+    if weights is None:
+        return labels.classes
+    if len(weights) != len(labels.codes):
+        raise ValueError(
+            f"expected {len(labels.codes)} values in sample_weight, one a row, got {len(weights)}"
+        )
+    counts = np.bincount(labels.codes.view(np.intp), weights != 0, len(labels.classes))
+    return labels.classes[counts > 0]
 
 
 def require_two(classes: NDArray[Any]) -> NDArray[Any]:
@@ -110,7 +134,8 @@ def required(y: Data | None) -> Data:
 
 
 def encode(y: Data, rows: int) -> Labels:
-    values = np.asarray(required(y))
+    y = revealed(required(y))
+    values = np.asarray(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would turn a missing label among strings into the class "nan".
         _check_classes(np.asarray(y, dtype=object).ravel(), np.arange(values.size))

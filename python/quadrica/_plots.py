@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._input import Data, Floats
+from ._missing import to_numpy
 
 try:
     from matplotlib import pyplot
@@ -132,7 +133,7 @@ def draw_classes(ax: Axes, points: NDArray[Any], y: Data | None, classes: NDArra
     if y is None:
         draw_points(ax, points, color="0.4")
         return
-    labels = np.asarray(y).ravel()
+    labels = to_numpy(y).ravel()
     if len(labels) != len(points):
         raise ValueError(f"y must hold one label for each of {len(points)} rows, got {len(labels)}")
     for label, colour in zip(classes, colours(len(classes)), strict=True):
@@ -150,8 +151,9 @@ def draw_classifier(
     )
     if X is not None:
         draw_classes(ax, model._new_rows(X).values[:, pair], y, model.classes_)
+    weightless = model._weightless()
     for k, label in enumerate(model.classes_):
-        drawn = outlines and set(pair) <= set(used)
+        drawn = outlines and not weightless[k] and set(pair) <= set(used)
         edge = shadow(outlines[k], [used.index(j) for j in pair]) if drawn else np.empty((0, 2))
         ax.plot(*edge.T, color=palette[k], label=literal(label))
     if X is None and not outlines:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._input import Data, as_table, as_weights, is_lazy
-from ._labels import Labels, as_labels
+from ._labels import Classes, Labels, as_labels, recode, weighted_classes
 from ._moments import Keep, Moments
 from ._runtime import Job, Run
 
@@ -26,14 +26,17 @@ class InMemory:
         return len(self.table.values)
 
     def labelled(self, y: Data) -> Labels:
-        """Attach labels to the rows."""
-        labels = as_labels(y, len(self), self._weights)
+        """Attach labels to the rows, for a kernel that is to see every class."""
+        labels = as_labels(y, len(self))
         self._codes = labels.codes
         return labels
 
-    def label(self, y: Data) -> NDArray[Any]:
-        """The same, giving only the classes."""
-        return self.labelled(y).classes
+    def label(self, y: Data) -> Classes:
+        """Attach labels to the rows. Kernels see only the classes that have some weight."""
+        labels = self.labelled(y)
+        weighted = weighted_classes(labels, self._weights)
+        self._codes = recode(labels, weighted)
+        return Classes.of(labels.classes, weighted)
 
     def moments(self, keep: Keep, n_jobs: int | None) -> Moments:
         """Those of all the rows as one class."""

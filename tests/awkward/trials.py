@@ -139,11 +139,12 @@ def fitted_classifier(draw, model, most=5, weighted=True):
         for piece in slice(cut), slice(cut, None):
             part = {name: values[piece] for name, values in extra.items()}
             may_refuse(model.partial_fit, X[piece], y[piece], np.unique(y), **part)
-        # A class without weight has no mean.
-        read_attributes(model, ["wilks_pvalue_", "means_"])
     else:
         may_refuse(model.fit, X, y, **extra)
-        read_attributes(model, ["wilks_pvalue_"])
+    read_attributes(model, ["wilks_pvalue_", "means_"])
+    if hasattr(model, "means_"):
+        # A class without weight has no mean.
+        no_nan("means_", model.means_[model.class_count_ > 0])
     rows = np.vstack([X, draw.new_rows(X)])
     chosen, values = model.predict(rows), no_nan("decisions", model.decision_function(rows))
     codes = np.searchsorted(model.classes_, chosen)
@@ -224,7 +225,7 @@ def prototype(draw, caught):
     no_nan("linear_functions", model.linear_functions(draw.new_rows(X)))
     no_nan("boundary", model.boundary(0, 1).intercept)
     if HAS_RANGE:
-        chosen = np.searchsorted(model.classes_, model.predict(X))
+        chosen = np.searchsorted(model.prototype_labels_, model.predict(X))
         assert is_nearest(X, model.prototypes_, chosen), "not the nearest prototype"
 
 

@@ -4,6 +4,7 @@ import io
 import math
 import pickle
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import Any
 
 import cloudpickle
@@ -12,7 +13,8 @@ import numpy as np
 
 from .._distinct import as_cells
 from .._input import Data, Floats, Table, as_table, as_weights, is_lazy
-from ._graph import Blocks
+from ._graph import Blocks, rows_at
+from ._order import History, check_indexes, doubt, in_order_of, index_of, proven, unpaired
 
 
 def _by_rows(data: Data, name: str) -> Data:
@@ -39,6 +41,7 @@ class Columns:
     def __init__(self, data: Data, name: str = "X") -> None:
         data = _by_rows(data, name)
         self.blocks = Blocks.of(data)
+        self.history = History(data, self.blocks.holder.dask)
         if isinstance(data, da.Array):
             self.sizes, self.empty = (
                 list(data.chunks[0]),
@@ -60,24 +63,35 @@ class Columns:
         return self.sizes
 
     def beside(self, other: Data | None, name: str) -> Blocks | None:
-        """``other``'s rows, matched with these by position."""
+        """``other``, cut into partitions like these, or a refusal if its rows may be in another
+        order. Whatever reads the two together must call `check_beside` on each partition."""
         if other is None:
             return None
-        if is_lazy(other):
-            theirs = Columns(other, name)
-            both_known = self.is_measured and theirs.is_measured
-            if self.sizes == theirs.sizes if both_known else len(self.sizes) == len(theirs.sizes):
-                return theirs.blocks
-            values = Blocks.mapped(np.asarray, [theirs.blocks])
-            other = values.array(theirs.measured(), np.asarray(theirs.empty))
-        else:
-            other = da.from_array(as_cells(other), chunks=-1, name=False)
-        sizes = tuple(self.measured())
-        if other.shape[:1] != (sum(sizes),):
-            raise ValueError(
-                f"{name} must hold one value for each of {sum(sizes)} rows, got {other.shape}"
-            )
-        return Blocks.of(other.rechunk({0: sizes}))
+        theirs = Columns(other, name) if is_lazy(other) else None
+        history = History(other, {}) if theirs is None else theirs.history
+        reason = doubt(self.history, history)
+        if reason and not (self.history.has_labels and history.has_labels):
+            raise unpaired(name, reason)
+        blocks = self._cut(other, name) if theirs is None else self._recut(theirs, name)
+        return Blocks.mapped(proven, [self.blocks, blocks], name, reason) if reason else blocks
+
+    def _cut(self, other: Data, name: str) -> Blocks:
+        rows = as_cells(other) if index_of(other) is None else in_order_of(self.history, other)
+        self._check_length(rows.shape, name)
+        bounds = pairwise(accumulate(self.measured(), initial=0))
+        return Blocks.holding([rows_at(rows, slice(start, stop)) for start, stop in bounds])
+
+    def _recut(self, theirs: "Columns", name: str) -> Blocks:
+        both_known = self.is_measured and theirs.is_measured
+        if self.sizes == theirs.sizes if both_known else len(self.sizes) == len(theirs.sizes):
+            return theirs.blocks
+        self._check_length((sum(theirs.measured()), *theirs.empty.shape[1:]), name)
+        return theirs.blocks.recut(theirs.measured(), self.measured())
+
+    def _check_length(self, shape: tuple[int, ...], name: str) -> None:
+        rows = sum(self.measured())
+        if shape[:1] != (rows,):
+            raise ValueError(f"{name} must hold one value for each of {rows} rows, got {shape}")
 
     def lazily(self, function: Callable[..., Any], empty: Any) -> da.Array:
         """``function``, as it is now, of each partition. It gives rows like ``empty``."""
@@ -85,19 +99,21 @@ class Columns:
         return blocks.array(self.sizes, np.asarray(empty))
 
 
-def check_beside(rows: int, **blocks: Data | None) -> None:
+def check_beside(rows: Data, **blocks: Data | None) -> None:
+    """Refuse any of the ``blocks`` that does not hold the same rows as the partition ``rows``."""
     for name, block in blocks.items():
-        if block is not None and len(block) != rows:
+        if block is not None and len(block) != len(rows):
             raise ValueError(
-                f"{name} has {len(block)} rows beside {rows}. Take both from one data frame, or "
-                "make them arrays of known chunk sizes."
+                f"{name} has {len(block)} rows beside {len(rows)}. Take both from one data frame, "
+                "or make them arrays of known chunk sizes."
             )
+        check_indexes(rows, block, name)
 
 
 def read(X: Data, y: Data | None, sample_weight: Data | None) -> tuple[Table, Floats | None]:
     """One partition, as the kernels take it."""
     table = as_table(X, allow_no_rows=True)
-    check_beside(len(table.values), y=y, sample_weight=sample_weight)
+    check_beside(X, y=y, sample_weight=sample_weight)
     return table, as_weights(sample_weight)
 
 

@@ -1,19 +1,24 @@
 """Task graphs over partitions: one function for each, and a tree that merges the results."""
 
 import uuid
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import cloudpickle
 import dask.array as da
+import numpy as np
 from dask import threaded
 from dask.bag import Bag
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
+from .._missing import to_numpy
 from .._runtime import one_thread
+from ._version import SameVersionOnly
 
 #: How many results one task merges.
 _FAN_IN = 16
@@ -52,6 +57,21 @@ def _merge(merge: Callable[[list[Any]], Any], *results: Any) -> Any:
     return merge(list(results))
 
 
+def rows_at(block: Any, span: slice) -> Any:
+    """Rows of an array, or of a pandas frame or series, by position."""
+    return getattr(block, "iloc", block)[span]
+
+
+def _join(spans: _Literal, *blocks: Any) -> Any:
+    pieces = list(map(rows_at, blocks, spans.value))
+    pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
+    if not hasattr(pieces[0], "iloc"):
+        return np.concatenate([to_numpy(piece) for piece in pieces])
+    import pandas as pd
+
+    return pd.concat(pieces)
+
+
 @dataclass(frozen=True)
 class Blocks:
     """One lazy value for each partition."""
@@ -66,6 +86,13 @@ class Blocks:
         delayed = collection.to_delayed(optimize_graph=False)
         delayed = delayed if isinstance(delayed, list) else delayed.ravel().tolist()
         return cls([block.key for block in delayed], delayed[0])
+
+    @classmethod
+    def holding(cls, values: Sequence[Any]) -> Self:
+        """From one value in memory for each partition."""
+        name = _name("given")
+        nodes = [DataNode((name, at), value) for at, value in enumerate(values)]
+        return cls._layer(name, nodes, [], [])
 
     @classmethod
     def _layer(cls, name: str, tasks: list[Any], extra: list[Any], inputs: Sequence[Self]) -> Self:
@@ -86,10 +113,11 @@ class Blocks:
         common = DataNode(f"{name}-shared", _Literal(shared))
         # Waiting for a small value from another worker takes longer than sending it with each task.
         small = len(cloudpickle.dumps(shared)) < 4096
+        in_partition = SameVersionOnly(_in_partition)
         tasks = [
             Task(
                 (name, at),
-                _in_partition,
+                in_partition,
                 at,
                 function,
                 common.value if small else common.ref(),
@@ -100,6 +128,21 @@ class Blocks:
         ]
         return cls._layer(name, tasks, [] if small else [common], given)
 
+    def recut(self, sizes: Sequence[int], wanted: Sequence[int]) -> Self:
+        """The same rows, from partitions of ``sizes`` to partitions of the ``wanted`` sizes."""
+        name = _name("recut")
+        join = SameVersionOnly(_join)
+        bounds = list(accumulate(sizes, initial=0))
+        tasks = []
+        for at, (start, stop) in enumerate(pairwise(accumulate(wanted, initial=0))):
+            # Even an empty partition is cut from one of ours, which gives it its type.
+            first = min(bisect_right(bounds, start), len(sizes)) - 1
+            sources = range(first, max(bisect_left(bounds, stop), first + 1))
+            spans = [slice(max(start - bounds[i], 0), stop - bounds[i]) for i in sources]
+            blocks = [TaskRef(self.keys[i]) for i in sources]
+            tasks.append(Task((name, at), join, _Literal(spans), *blocks))
+        return self._layer(name, tasks, [], [self])
+
     def persisted(self) -> Self:
         return type(self)(self.keys, self.holder.persist(optimize_graph=False))
 
@@ -109,8 +152,9 @@ class Blocks:
     def reduced(self, merge: Callable[[list[Any]], Any]) -> Any:
         """Compute ``merge`` over ever longer runs of partitions, in their order."""
         name, starts = _name("merge"), range(0, len(self.keys), _FAN_IN)
+        checked = SameVersionOnly(_merge)
         tasks = [
-            Task((name, at), _merge, merge, *map(TaskRef, self.keys[start : start + _FAN_IN]))
+            Task((name, at), checked, merge, *map(TaskRef, self.keys[start : start + _FAN_IN]))
             for at, start in enumerate(starts)
         ]
         level = self._layer(name, tasks, [], [self])

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._input import Data, Floats, Table, as_count, as_table, as_weights
-from .._labels import encode, recode, required
+from .._labels import Classes, encode, recode, required
 from .._moments import Keep, Moments
 from .._runtime import Job, Run
 from ._columns import Columns, joined, read
 from ._graph import Blocks
-from ._summaries import Summarised, find_classes, summarise
+from ._summaries import find_classes, summarise
 
 T = TypeVar("T")
 
@@ -44,15 +44,16 @@ class Partitioned:
     def take_labels(self, y: Data) -> None:
         self.y = self.columns.beside(required(y), "y")
 
-    def label(self, y: Data) -> NDArray[Any]:
+    def label(self, y: Data) -> Classes:
         self.take_labels(y)
-        self._classes = find_classes(self.y, self.weights)
-        return self._classes
+        classes, self._classes = find_classes(self.y, self.weights)
+        return Classes.of(classes, self._classes)
 
     def moments(self, keep: Keep, n_jobs: int | None) -> Moments:
-        return self.summarised(keep).moments
+        _, moments, _ = self.summarised(keep)
+        return moments
 
-    def summarised(self, keep: Keep) -> Summarised:
+    def summarised(self, keep: Keep) -> tuple[NDArray[Any], Moments, Floats]:
         return summarise(self.columns.blocks, self.y, self.weights, keep)
 
     def solve(self, kernel: Callable[[Any, Run], T], job: Job) -> T:

@@ -15,12 +15,15 @@ def discoveries(pvalues: Data, alpha: float) -> int:
         small = np.sort(pvalues[pvalues <= alpha])
         passing = np.flatnonzero(small <= step * np.arange(1, len(small) + 1))
         return int(passing[-1]) + 1 if len(passing) else 0
+    from .._dask._version import SameVersionOnly
+
+    tally = SameVersionOnly(_tally)
     low, high = 0, len(pvalues)
     while low < high:
         spaced = (np.geomspace if high - low > _GRID else np.linspace)(1, high - low, _GRID)
         ks = low + np.unique(spaced.round().astype(np.intp))
         tallies = pvalues.map_blocks(
-            _tally, step * ks, new_axis=1, chunks=(1, len(ks)), meta=np.empty((0, 0), np.intp)
+            tally, step * ks, new_axis=1, chunks=(1, len(ks)), meta=np.empty((0, 0), np.intp)
         )
         counts = tallies.sum(axis=0).compute()
         # A k that passes, above one on the grid and up to the next, needs that many there.

@@ -41,7 +41,7 @@ class MomentClassifier(Classifier):
         if is_lazy(X):
             return self._read_partitions(X, y, sample_weight, None, None)
         table, weights = as_table(X), as_weights(sample_weight)
-        labels = as_labels(y, len(table.values), weights)
+        labels = as_labels(y, len(table.values))
         return self._summarise(table, labels, weights), table, labels
 
     def _read_partitions(

@@ -49,7 +49,10 @@ class _Gaussian(Incremental, Probabilities):
             return super()._summarise(table, labels, weights)
         plain = Moments._of(table, labels, weights, "variances", self.n_jobs)
         n, classes = table.values.shape[1], []
-        for k, (weight, mean) in enumerate(zip(plain.weights, plain.means, strict=True)):
+        weighted = np.flatnonzero(plain.weights)
+        for k, weight, mean in zip(
+            weighted, plain.weights[weighted], plain.means[weighted], strict=True
+        ):
             members = np.flatnonzero(labels.codes == k)
             extra = {} if weights is None else {"sample_weight": weights[members]}
             try:
@@ -68,7 +71,8 @@ class _Gaussian(Incremental, Probabilities):
                     "scatter": scatter,
                 }
             )
-        return Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
+        moments = Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
+        return moments._for_classes(labels.classes[weighted], labels.classes)
 
     def _check_partitioned(self, X: Data) -> None:
         if self.covariance_estimator is not None:
@@ -236,7 +240,7 @@ class LinearDiscriminant(
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, "plain", run)
 
-    def coefficient_table(self, kind: str = "classification") -> _text.LabelledTable:
+    def coefficient_table(self, kind: str = "classification") -> _text.Table:
         """Coefficients by column name.
 
         ``"classification"`` gives the functions that predict, ``"canonical"`` the variates in the
@@ -252,7 +256,7 @@ class LinearDiscriminant(
             within = self.moments_._summary.spreads()[2] * np.sqrt(counts.sum() / freedom)
             values = values * within[:, None]
         heads = [f"LD{k + 1}" for k in range(values.shape[1])]
-        return _text.LabelledTable(values, self._column_names(), heads)
+        return _text.Table.of_matrix(values, self._column_names(), heads)
 
     def _facts(self) -> list[str]:
         return [
@@ -347,7 +351,8 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
 
     def summary(self) -> str:
         """Each class's size, prior and volume, and anything done about degenerate data."""
-        counts, volumes = self.class_count_, [shape.log_volume for shape in self.ellipsoids_]
+        counts = self.class_count_
+        volumes = self._log_volumes()
         rows = zip(self.classes_, counts, self.priors_, volumes, self.shrinkage_, strict=True)
         table = _text.table(["class", "rows", "prior", "ln volume", "shrinkage"], rows)
         return "\n".join(["QuadraticDiscriminant", table, *self.notes_])

@@ -171,7 +171,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
         if len(self.classes_) == 2:
             return
         # A sample nearly always clears every class, at a fraction of the cost.
-        unseen = np.ones(len(self.classes_), dtype=bool)
+        unseen = ~self._weightless()
         sample = values[np.random.default_rng(0).integers(len(values), size=2048)]
         for rows in (
             [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]

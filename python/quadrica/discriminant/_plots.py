@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._input import Data
+from .._missing import to_numpy
 from .._plots import axes_or_new, colours, draw_classes, literal
 
 if TYPE_CHECKING:
@@ -19,9 +20,11 @@ def draw_canonical(
     scores, ax = np.asarray(model.transform(X)), axes_or_new(ax)
     if scores.shape[1] == 0:
         raise ValueError("the model has no canonical variate to plot")
-    labels = model.predict(X) if y is None else np.asarray(y).ravel()
+    labels = model.predict(X) if y is None else to_numpy(y).ravel()
     titles = [f"LD{k + 1} ({share:.1%})" for k, share in enumerate(model.explained_variance_ratio_)]
     centres = (model.means_ - model.xbar_) @ model.scalings_
+    # A class without weight has no mean to mark.
+    centres[model._weightless()] = np.nan
     if scores.shape[1] > 1:
         draw_classes(ax, scores[:, :2], labels, model.classes_)
     edges = np.histogram_bin_edges(scores[:, 0], 40).tolist()

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _text
+from .._classifier import NEVER
 from .._input import Data, Floats, Table, as_array, as_count, as_table
-from .._labels import Labels, as_labels, encode, labels_at
+from .._labels import Classes, Labels, as_labels, encode, labels_at, recode, sorted_classes
 from .._lazy import rowwise
 from .._moments import Keep, Moments
 from .._runtime import Job
-from .._training import training
+from .._training import Training, training
 from ._base import MomentClassifier
 
 
@@ -68,13 +69,12 @@ class NearestPrototype(MomentClassifier):
         if self.prototypes is None:
             return super().fit(X, y, sample_weight)
         rows = None if X is None else training(X, sample_weight)
-        table, seen = None if rows is None else rows.table, None
-        if y is not None:
-            seen = as_labels(y, len(y)).classes if rows is None else rows.label(y)
-        points, owners = _given(self.prototypes, seen)
+        table = None if rows is None else rows.table
+        seen = None if y is None else _classes_of(y, rows)
+        points, owners = _given(self.prototypes, None if seen is None else seen.names)
         labels = encode(owners, len(points))
-        if seen is not None and (missing := set(seen.tolist()) - set(labels.classes.tolist())):
-            raise ValueError(f"prototypes has none for the classes {sorted(missing)}")
+        if seen is not None:
+            points, labels = _for_classes(points, labels, seen)
         if len(labels.classes) < 2:
             raise ValueError("prototypes has one class; at least two are needed")
         if table is not None and table.values.shape[1] != points.shape[1]:
@@ -87,7 +87,8 @@ class NearestPrototype(MomentClassifier):
         return self._remember(self._summarise(given, labels, None), given, labels)
 
     def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
-        self._set(moments.means, labels.classes)
+        has_weight = moments.weights > 0
+        self._set(moments.means[has_weight], labels.classes[has_weight])
 
     def _set(self, prototypes: Floats, owners: NDArray[Any]) -> None:
         self.prototypes_, self.prototype_labels_ = prototypes, owners
@@ -134,10 +135,17 @@ class NearestPrototype(MomentClassifier):
         two = len(self.classes_) == 2
         # A difference does not depend on the origin, so it can use one that cancels no digits.
         values = self._evaluate(X, self.prototypes_[0]) if two else self.linear_functions(X)
-        if values.shape[1] > len(self.classes_):
-            firsts = np.searchsorted(self.prototype_labels_, self.classes_)
-            values = np.maximum.reduceat(values, firsts, axis=1)
+        if not np.array_equal(self.prototype_labels_, self.classes_):
+            values = self._best_by_class(values)
         return values[:, 1] - values[:, 0] if two else values
+
+    def _best_by_class(self, values: Floats) -> Floats:
+        """From one column a prototype to one a class. A class without weight has no prototype."""
+        has_weight = ~self._weightless()
+        firsts = np.searchsorted(self.prototype_labels_, self.classes_[has_weight])
+        best = np.full((len(values), len(self.classes_)), NEVER)
+        best[:, has_weight] = np.maximum.reduceat(values, firsts, axis=1)
+        return best
 
     def boundary(self, i: int, j: int) -> Boundary:
         """Where the prototypes at positions ``i`` and ``j`` are equally near. It is positive on
@@ -151,19 +159,40 @@ class NearestPrototype(MomentClassifier):
         unit = math.ldexp(1, math.frexp(np.abs(coef).max())[1] - 1)
         return Boundary(coef, -float(coef / unit @ middle) * unit)
 
+    def table(self) -> _text.Table:
+        """The prototypes, one a column."""
+        self._require_fit()
+        labels = self.prototype_labels_.tolist()
+        return _text.Table.of_matrix(self.prototypes_.T, self._column_names(), labels)
+
     def summary(self) -> str:
         """The prototypes."""
-        self._require_fit()
-        table = _text.LabelledTable(
-            self.prototypes_.T, self._column_names(), self.prototype_labels_.tolist()
-        )
-        return f"NearestPrototype\n{table}"
+        return "\n".join(["NearestPrototype", str(self.table()), *self.notes_])
 
 
 def _half_squares(points: Floats) -> Floats:
     """``-|p|²/2`` for each row."""
     with np.errstate(over="ignore"):
         return -0.5 * np.square(points).sum(axis=1)
+
+
+def _classes_of(y: Data, rows: "Training | None") -> Classes:
+    if rows is not None:
+        return rows.label(y)
+    names = as_labels(y, len(y)).classes
+    return Classes.of(names, names)
+
+
+def _for_classes(points: Floats, owners: Labels, seen: Classes) -> tuple[Floats, Labels]:
+    """The prototypes and their labels, once the classes that have no weight have lost theirs."""
+    if missing := set(seen.names[seen.has_weight].tolist()) - set(owners.classes.tolist()):
+        raise ValueError(f"prototypes has none for the classes {sorted(missing)}")
+    if seen.has_weight.all():
+        return points, owners
+    weightless = seen.names[~seen.has_weight]
+    classes, _ = sorted_classes(np.concatenate([owners.classes, weightless]))
+    kept = ~np.isin(owners.classes, weightless)[owners.codes]
+    return points[kept], Labels(classes, recode(owners, classes)[kept])
 
 
 def _given(prototypes: Data, classes: NDArray[Any] | None) -> tuple[Floats, Data]:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _text
-from .._classifier import QuadraticClassifier
+from .._classifier import NEVER, QuadraticClassifier
+from .._distinct import as_cells, check_groups, distinct
 from .._errors import TooLargeError
 from .._input import (
     Data,
@@ -20,7 +21,7 @@ from .._input import (
     as_vector,
     refuse_lazy,
 )
-from .._labels import Labels
+from .._labels import Classes, Labels
 from .._runtime import Job
 from .._training import InMemory, Training, training
 from ._fit import stopping_rule, warn_unless_converged
@@ -38,16 +39,19 @@ class _Base(QuadraticClassifier):
     def _settings(self) -> tuple[str, tuple[float, int]]:
         return as_choice(self.rule, "rule", RULES), stopping_rule(self.tol, self.max_iter)
 
-    def _fit(self, rows: Training, labels: NDArray[Any], betas: Floats) -> None:
+    def _fit(self, rows: Training, labels: Classes, betas: Floats) -> None:
         table, settings = rows.table, self._settings()
+        fitted_betas = betas[labels.has_weight].tolist()
         fit = rows.solve(
-            lambda data, run: _core.fit_classifier(data, betas.tolist(), *settings, run),
+            lambda data, run: _core.fit_classifier(data, fitted_betas, *settings, run),
             Job(table, self.n_jobs, self.progress, "Class ellipsoids"),
         )
+        _insert_weightless(fit, labels.has_weight)
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
         self._set_rule([c["ellipsoid"] for c in classes], fit, table.names)
-        self.classes_, self.beta_ = labels, betas
+        self.classes_ = labels.names
+        self.beta_ = betas
         self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (
             np.array([c[field] for c in classes])
             for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
@@ -57,11 +61,20 @@ class _Base(QuadraticClassifier):
     def summary(self) -> str:
         """Each class's β, size and certificate, and anything done about degenerate data."""
         notes = self.notes_
-        volumes = [ellipsoid.log_volume for ellipsoid in self.ellipsoids_]
+        volumes = self._log_volumes()
         gaps = [f"{gap:.1e}" for gap in self.gaps_]
         rows = zip(self.classes_, self.class_count_, self.beta_, volumes, gaps, strict=True)
         table = _text.table(["class", "rows", "beta", "ln volume", "gap"], rows)
         return "\n".join([f"Ellipsoid classifier, {self.rule} rule", table, *notes])
+
+
+def _insert_weightless(fit: dict[str, Any], has_weight: NDArray[np.bool_]) -> None:
+    """Give each class without weight another class's ellipsoid, and an intercept that loses."""
+    nothing = {"weight": 0.0, "rank": 0, "shrinkage": 0.0, "gap": 0.0, "n_iter": 0}
+    stand_in = fit["classes"][0] | nothing
+    for k in np.flatnonzero(~has_weight):
+        fit["classes"].insert(k, stand_in)
+        fit["intercepts"].insert(k, NEVER)
 
 
 class EllipsoidClassifier(_Base):
@@ -121,15 +134,17 @@ class EllipsoidClassifier(_Base):
         """Fit to ``X``, of shape (m, n), and its labels ``y``."""
         rows = training(X, sample_weight)
         classes = rows.label(y)
-        self._fit(rows, classes, _one_a_class(self.beta, classes.tolist()))
+        self._fit(rows, classes, _one_a_class(self.beta, classes))
         return self
 
 
-def _one_a_class(beta: Data, classes: list[Any]) -> Floats:
+def _one_a_class(beta: Data, labels: Classes) -> Floats:
+    classes = labels.names.tolist()
     if isinstance(beta, Mapping):
-        if missing := [label for label in classes if label not in beta]:
+        fitted = labels.names[labels.has_weight].tolist()
+        if missing := [label for label in fitted if label not in beta]:
             raise ValueError(f"beta has no value for the classes {missing}")
-        beta = [beta[label] for label in classes]
+        beta = [beta.get(label, 0.0) for label in classes]
     if np.ndim(beta) == 0:
         return np.full(len(classes), as_number(beta, "beta"))
     betas = as_vector(beta, "beta").copy()
@@ -208,7 +223,7 @@ class EllipsoidClassifierCV(_Base):
         with Job(table, self.n_jobs, self.progress, "Choosing beta") as run:
             found = _core.select_betas(data, betas.tolist(), *self._settings(), run)
         warn_unless_converged(found["gap"], self.tol, "An ellipsoid in the search")
-        self._fit(rows, labels.classes, betas[found["choice"]])
+        self._fit(rows, Classes.of(labels.classes, labels.classes), betas[found["choice"]])
         classes = len(labels.classes)
         shape = (len(betas),) * classes if found["exhaustive"] else (classes, len(betas))
         self.search_ = "grid" if found["exhaustive"] else "coordinate"
@@ -233,6 +248,9 @@ def _folds(
     codes = labels.codes.view(np.intp)
     if isinstance(cv, Integral):
         cv = min(as_count(cv, "cv", least=2), max(2, int(np.bincount(codes).max())))
+    if groups is not None:
+        groups = as_cells(groups)
+        check_groups(*distinct(groups.ravel()))
     splits = check_cv(cv, codes, classifier=True).split(table.values, codes, groups)
     # Indexing accepts masks and negative positions, as scikit-learn does.
     positions = np.arange(len(codes), dtype=np.uintp)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _text
-from .._distinct import as_cells, distinct, first_missing
+from .._distinct import as_cells, check_groups, distinct
 from .._errors import ConvergenceWarning, warn
 from .._input import Data, Floats, as_array, as_count, as_table, as_vector, is_lazy
+from .._missing import to_numpy
 from .._runtime import Job
 from ._fit import GrowthFit
 from ._results import STATUSES, Results, Settings
@@ -86,14 +87,7 @@ class GrowthFits(Results):
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """One column for each result, with one entry a curve."""
-        derived = ["lag", "doubling_time", "rss", "aicc", "n_points", "n_missing"]
-        return {
-            "group": self.groups,
-            "status": self.status,
-            **{name: getattr(self, name) for name in self._names},
-            **{f"{name}_stderr": values for name, values in self.stderr.items()},
-            **{name: getattr(self, name) for name in derived},
-        }
+        return {"group": self.groups, "status": self.status, **self._columns()}
 
     def to_frame(self, library: str = "pandas") -> Any:
         """`to_dict` as a data frame of ``library``, "pandas" or "polars"."""
@@ -130,11 +124,6 @@ def headline(counts: NDArray[np.intp], settings: Settings) -> str:
     return f"{counts.sum()} {settings.model} curves: {tally}"
 
 
-def check_groups(names: NDArray[Any], codes: NDArray[np.intp]) -> None:
-    if (missing := first_missing(names)) is not None:
-        raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")
-
-
 def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[Batch, NDArray[Any]]:
     labels = as_cells(groups)
     for name, column in ("t", t), ("groups", labels), ("sample_weight", weights):
@@ -155,7 +144,11 @@ def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[B
 
 
 def _is_ragged(rows: Data) -> bool:
-    return isinstance(rows, list | tuple) and len({np.size(row) for row in rows}) > 1
+    return isinstance(rows, list | tuple) and len({to_numpy(row).size for row in rows}) > 1
+
+
+def _end_to_end(rows: Data) -> NDArray[Any]:
+    return np.concatenate([to_numpy(row) for row in rows])
 
 
 def fit_growth_batch(
@@ -217,10 +210,11 @@ def fit_batch(
     if groups is None and _is_ragged(Y):
         sizes = [len(row) for row in Y]
         for name, given in ("t", t), ("sample_weight", sample_weight):
-            if given is not None and [np.size(row) for row in given] != sizes:
+            if given is not None and [to_numpy(row).size for row in given] != sizes:
                 raise ValueError(f"the curves differ in length, so {name} must match each of them")
-        t, Y = np.concatenate(t), np.concatenate(Y)
-        sample_weight = None if sample_weight is None else np.concatenate(sample_weight)
+        t = _end_to_end(t)
+        Y = _end_to_end(Y)
+        sample_weight = None if sample_weight is None else _end_to_end(sample_weight)
         bounds = np.append(0, np.cumsum(sizes)).astype(np.uintp)
     else:
         bounds = None

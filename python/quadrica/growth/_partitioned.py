@@ -12,9 +12,10 @@ import numpy as np
 
 from .._dask._columns import Columns, check_beside, joined
 from .._dask._graph import Blocks
-from .._distinct import as_cells, distinct
+from .._distinct import as_cells, check_groups, distinct
 from .._input import Data, as_array, as_vector, is_lazy
-from ._batch import GrowthFits, check_groups, fit_batch, headline
+from .._missing import to_numpy
+from ._batch import GrowthFits, fit_batch, headline
 from ._fit import GrowthFit
 from ._results import FIELDS, Settings, _OnDemand
 from ._time import as_times
@@ -65,7 +66,8 @@ class LazyGrowthFits:
     def __getitem__(self, index: int) -> GrowthFit:
         i, starts = range(len(self))[operator.index(index)], self._starts()
         at = bisect_right(starts, i) - 1
-        return self._parts.delayed()[at][i - starts[at]].compute()
+        picked = Blocks.mapped(_call, [self._parts], operator.itemgetter(i - starts[at]))
+        return picked.delayed()[at].compute()
 
     def _named(self) -> Blocks:
         """The parts, with curves that have no group numbered through the whole table."""
@@ -133,6 +135,7 @@ def _times(t: Data, dated: bool) -> Any:
 
 
 def _wide(empty: GrowthFits, shared: list[Any], Y: Data, *own: Data) -> GrowthFits:
+    check_beside(Y, t=own[0], sample_weight=own[1])
     t, weights = (
         common if block is None else block for common, block in zip(shared, own, strict=True)
     )
@@ -146,7 +149,7 @@ def _wide(empty: GrowthFits, shared: list[Any], Y: Data, *own: Data) -> GrowthFi
 def _readings(dated: bool, Y: Data, t: Data, groups: Data, sample_weight: Data | None) -> Any:
     import pandas as pd
 
-    check_beside(len(Y), t=t, groups=groups, sample_weight=sample_weight)
+    check_beside(Y, t=t, groups=groups, sample_weight=sample_weight)
     check_groups(*distinct(labels := as_cells(groups)))
     columns = {"t": _times(t, dated), "Y": as_vector(Y, "Y"), "group": labels}
     if sample_weight is not None:
@@ -171,7 +174,7 @@ def fit_lazily(
     curves, dated, given = Columns(Y, "Y"), _is_dated(t), {"t": t, "sample_weight": sample_weight}
     if groups is None:
         # What has one dimension is shared by all the curves, and so is small.
-        shared = [np.asarray(data) if np.ndim(data) == 1 else None for data in given.values()]
+        shared = [to_numpy(data) if np.ndim(data) == 1 else None for data in given.values()]
         own = [
             curves.beside(data, name) if np.ndim(data) > 1 else None for name, data in given.items()
         ]
@@ -180,7 +183,7 @@ def fit_lazily(
             Blocks.mapped(_wide, [curves.blocks, *own], empty, shared), curves.sizes, empty
         )
     times, weights = (curves.beside(data, name) for name, data in given.items())
-    labels = np.asarray(Columns(groups).empty if is_lazy(groups) else groups)[:0]
+    labels = to_numpy(Columns(groups).empty if is_lazy(groups) else groups)[:0]
     readings = Blocks.mapped(
         _readings, [curves.blocks, times, curves.beside(groups, "groups"), weights], dated
     )

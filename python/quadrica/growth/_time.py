@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._input import Data, Floats, as_array, refuse_lazy
+from .._missing import to_numpy
 
 #: The ticks in a day, by NumPy's names for them.
 _A_DAY = {
@@ -46,7 +47,7 @@ def as_times(t: Data, name: str = "t") -> tuple[Floats, bool]:
     """The times as numbers, of any shape, and whether they were dates. Durations become days."""
     refuse_lazy(t, name)
     try:
-        values: NDArray[Any] = t if type(t) is np.ndarray else np.asarray(t)
+        values: NDArray[Any] = to_numpy(t)
     except ValueError:
         # This says where it is ragged.
         values = as_array(t, name)

@@ -80,7 +80,8 @@ pub fn linear(summary: &Summary, priors: Option<&[f64]>, shrinkage: Shrinkage) -
         |k: usize, _| log_prior(priors[k]) - 0.5 * slopes.column(k).dot(&departures.column(k));
     let values = DVector::from_fn(priors.len(), value);
 
-    let count = (priors.len() - 1).min(spread.treatment.columns.len());
+    let with_rows = summary.classes().iter().filter(|class| class.weight > 0.0).count();
+    let count = (with_rows - 1).min(spread.treatment.columns.len());
     let (ratios, directions) = canonical(&spread, &departures, &priors, count)?;
     let shares = checked_priors(summary, None)?;
     let by_share = if shares == priors {

@@ -145,17 +145,26 @@ pub(crate) enum Reply {
     Rows(Picks, Option<Lifted>, Option<Tally>),
 }
 
+/// Every message opens with this, because the layout of the rest may differ between versions.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(message).expect("every message has a known length")
+    postcard::to_stdvec(&(VERSION, message)).expect("every message has a known length")
 }
 
 /// No bytes stand for nothing yet.
 pub(super) fn decode<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<T> {
     if bytes.is_empty() {
-        Ok(T::default())
-    } else {
-        postcard::from_bytes(bytes).map_err(|_| garbled())
+        return Ok(T::default());
     }
+    let (version, message) = postcard::take_from_bytes::<&str>(bytes).map_err(|_| garbled())?;
+    if version != VERSION {
+        return Err(Error::Invalid(format!(
+            "a message from Quadrica {version:?} reached Quadrica {VERSION:?}; \
+             install the same version on every worker"
+        )));
+    }
+    postcard::from_bytes(message).map_err(|_| garbled())
 }
 
 pub(crate) fn garbled() -> Error {
@@ -229,5 +238,18 @@ impl Tally {
             free: self.free + other.free,
             misplaced: self.misplaced + other.misplaced,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{VERSION, decode, encode};
+
+    #[test]
+    fn a_message_is_read_only_by_the_version_that_wrote_it() {
+        assert_eq!(decode::<u32>(&encode(&7_u32)), Ok(7));
+        let foreign = postcard::to_stdvec(&("0.0.1", 7_u32)).unwrap();
+        let refusal = decode::<u32>(&foreign).unwrap_err().to_string();
+        assert!(refusal.contains("0.0.1") && refusal.contains(VERSION), "{refusal}");
     }
 }
