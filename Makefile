@@ -3,8 +3,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -o -name Cargo.toml)
+OLDEST := .venv/oldest
+OLDEST_TESTS := tests/cli $(patsubst %,tests/test_%.py, \
+	dask dendrogram discriminants growth hidden_values input pairing plots promises saving \
+	weightless_classes)
+# These compare with answers that older versions of scikit-learn and SciPy did not give.
+NEEDS_NEW_PEERS := agreement_with_scikit_learn or a_covariance_estimator or scipy_reads_the_same
 
-.PHONY: demo test lint test-install bench paper
+.PHONY: demo test lint test-install test-oldest bench paper
 
 demo: .venv/built
 	$(BIN)/python examples/cancer_csv.py > .venv/cancer.csv
@@ -32,6 +38,12 @@ test-install: .venv/built
 		"$$(echo "$$folder"/*.tar.gz)[plot]" && \
 	"$$folder/env/bin/python" .ci/smoke.py
 
+# With the lowest version that pyproject.toml allows of each dependency, extras included. Old
+# libraries make deprecated calls to the new ones that they depend on, which is no fault of ours.
+test-oldest: $(OLDEST)/ready
+	$(OLDEST)/bin/python -m pytest -W ignore::DeprecationWarning $(OLDEST_TESTS) \
+		-k "not ($(NEEDS_NEW_PEERS))"
+
 # ONLY names families, MATCH picks rows by words, and MARKDOWN is a file to write the table to.
 bench: .venv/built .venv/group-bench
 	$(BIN)/python -m benchmarks $(ONLY) $(if $(MATCH),--match "$(MATCH)") \
@@ -52,6 +64,14 @@ paper: .venv/plugins
 .venv/plugins: .venv/built $(shell find plugins -name '*.rs' -o -name '*.toml')
 	$(PIP) --no-deps --editable plugins/quadrica-svm
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop -m plugins/quadrica-taguchi/Cargo.toml
+	touch $@
+
+# Quadrica and its plugins are not built again: their editable installs in .venv are copied.
+$(OLDEST)/ready: .venv/plugins .venv/group-oldest
+	$(PYTHON) -m venv --clear --without-pip $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --only-binary :all: \
+		--resolution lowest-direct --all-extras --requirements pyproject.toml 'pytest>=8.3'
+	cp -R .venv/lib/*/site-packages/quadrica* $(OLDEST)/lib/*/site-packages
 	touch $@
 
 .venv/group-%: .venv/ready pyproject.toml
