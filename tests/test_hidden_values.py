@@ -129,3 +129,9 @@ def test_arrow_names_are_read_and_checked(make):
         model.predict(table.select(["v", "u"]))
     with pytest.raises(ValueError, match=r"NaN at row 3, column 1 \('v'\)"):
         model.predict(make({"u": X[:, 0], "v": with_null(Y)}))
+
+
+def test_a_growth_curve_does_not_read_a_masked_time():
+    t = np.ma.masked_equal(np.arange(12.0), 3)
+    with pytest.raises(ValueError, match=r"(?i)nan"):
+        q.GrowthCurve().fit(t[:, None], 1 / (1 + np.exp(6 - t.data)))

@@ -76,7 +76,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer Quadrica"),
+        ('"version": 1', '"version": 99', "newer Quadrica"),
         (
             '"estimator": "lda", "origin": "quadrica"',
             '"estimator": "x", "origin": "far"',

@@ -26,5 +26,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        # The user does not know the draft's name.
+        error.filename = os.fspath(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)

@@ -22,7 +22,7 @@ from ._records import RECORDS
 from ._registry import Method, each_method, plugin_problems
 from ._saved_state import check_estimator, check_record
 
-FORMAT, VERSION = "quadrica-model", 1
+FORMAT, VERSION = "quadrica-model", 2
 
 
 @dataclass(frozen=True)
@@ -184,19 +184,44 @@ def _restored(target: Any, state: dict[str, Any], hook: str) -> Any:
     return target
 
 
+def _notes_from_version_1(notes: dict[str, Any], model: Any) -> dict[str, Any]:
+    """Version 1 had at most one grouping column, and no levels."""
+    if notes == {}:
+        return notes
+    groups = [notes["group"]] if notes.get("group") else []
+    levels = {name: list(model) for name in groups}
+    kept = {"task": notes["task"], "columns": notes["columns"]}
+    return kept | {"groups": groups, "levels": levels, "seen": {}, "id": None, "time_unit": None}
+
+
 def _checked_notes(notes: dict[str, Any], model: Any) -> dict[str, Any]:
     """The command line's notes, if they describe this model, or these models by group."""
     if notes == {}:
         return notes
-    models = list(model.values()) if notes.get("group") else [model]
-    names = [*notes["columns"], notes.get("group") or ""]
-    if not (
-        isinstance(notes["columns"], list)
-        and all(isinstance(name, str) for name in names)
-        and {getattr(method_of(one), "task", None) for one in models} == {notes["task"]} - {None}
-    ):
-        raise ValueError("its notes do not describe its model")
-    return notes
+    match notes:
+        case {
+            "task": str(task),
+            "columns": list(columns),
+            "groups": list(groups),
+            "levels": dict(levels),
+            "seen": dict(seen),
+            "id": str() | None,
+            "time_unit": "hours" | "days" | None,
+            **others,
+        } if (
+            not others
+            and all(isinstance(name, str) for name in columns)
+            and all(name in levels for name in groups)
+            and seen.keys() == levels.keys() & set(columns)
+            and all(isinstance(values, list) and values for values in levels.values())
+            and {
+                getattr(method_of(one), "task", None)
+                for one in (model.values() if groups else [model])
+            }
+            == {task}
+        ):
+            return notes
+    raise ValueError("its notes do not describe its model")
 
 
 def write(model: Any, path: str | os.PathLike[str], notes: dict[str, Any]) -> None:
@@ -225,7 +250,10 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
                         f"({document['written_by']}); upgrade to open it"
                     )
                 model = reader.decode(document["model"])
-                return model, _checked_notes(document["notes"], model)
+                notes = document["notes"]
+                if document["version"] == 1:
+                    notes = _notes_from_version_1(notes, model)
+                return model, _checked_notes(notes, model)
         except _Refusal as error:
             raise ValueError(f"{path} {error}") from None
         except Exception as error:

@@ -7,6 +7,7 @@ import gc
 import io
 import sys
 import warnings
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,8 @@ from typer import Argument, Option
 
 from .. import __version__
 from ._deferring import defer_imports
-from ._layout import Layout
+from ._terminal import say, tell
+from .tables.layout import Layout
 
 app = typer.Typer(
     help="Classical multivariate analysis: fit, predict and compare methods on a table.",
@@ -38,24 +40,46 @@ Scheduler = Annotated[
 ]
 Target = Annotated[str | None, Option(help="The column of classes, or of a curve's readings.")]
 Time = Annotated[str | None, Option(help="For a curve, the column of times or dates.")]
-Columns = Annotated[str | None, Option(help="The columns to use, as a,b. By default all numbers.")]
+Names = list[str] | None
+Columns = Annotated[Names, Option(help="The columns to use, as a,b. By default all measurements.")]
+Exclude = Annotated[Names, Option(help="Columns to leave out, as a,b.")]
+Categorical = Annotated[Names, Option(help="Columns to use as levels, not as numbers, as a,b.")]
+Group = Annotated[Names, Option(help="One model for each value of this column. Repeatable.")]
+Id = Annotated[str | None, Option(help="The column that names the rows.")]
 Output = Annotated[Path | None, Option(help="Write the rows with their results, by the suffix.")]
+OwnTable = Annotated[Path | None, Option(help="Write the method's own table, by the suffix.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Delimiter = Annotated[str | None, Option(help="The character between cells, or 'tab'.")]
+Delimiter = Annotated[str | None, Option(help="The character between cells, 'tab' or 'space'.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ','.")]
 Header = Annotated[int | None, Option(min=0, help="The line of the column names, or 0 for none.")]
 Skip = Annotated[list[int] | None, Option(help="A line to leave out, such as units. Repeatable.")]
-Dates = Annotated[str | None, Option(help="How dates are written, such as %d/%m/%Y.")]
+Dates = Annotated[str | None, Option(help="How times are written, such as %d/%m/%Y or %H:%M.")]
+Na = Annotated[Names, Option(help="What means missing, in place of NA and its like. Repeatable.")]
 Encoding = Annotated[str, Option(help="The text encoding, such as cp1252 or utf-16.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 
 
-def _names(listed: str | None) -> list[str] | None:
-    return None if listed is None else listed.split(",")
+class Policy(StrEnum):
+    drop = "drop"
+    model = "model"
+    stop = "stop"
 
 
-def _layout(options: dict[str, Any]) -> Layout:
-    return Layout(**{name: options[name] for name in Layout._fields})
+Missing = Annotated[Policy, Option(help="Leave incomplete rows out, model their gaps, or stop.")]
+
+
+def _gathered(kind: Any, options: dict[str, Any]) -> Any:
+    """A named tuple of those of a command's options that it has fields for."""
+    return kind(**{name: options[name] for name in kind._fields if name in options})
+
+
+def _table(given: dict[str, Any]) -> tuple[Any, Any]:
+    """Where a command's table is, and what its columns are for."""
+    from ._sources import Place
+    from .tables.roles import Options
+
+    place = Place(given["file"], _gathered(Layout, given), given.get("scheduler"))
+    return place, _gathered(Options, given)
 
 
 def _version(wanted: bool) -> None:
@@ -78,7 +102,7 @@ def methods(name: Annotated[str | None, Argument()] = None) -> None:
     """List the methods and any broken plugins, or show one method's options."""
     from ._listing import describe
 
-    print(describe(name))
+    say(describe(name))
 
 
 @app.command()
@@ -97,13 +121,16 @@ def fit(
     file: Files,
     target: Target = None,
     time: Time = None,
-    group: Annotated[
-        str | None, Option(help="Fit one curve for each value of this column.")
-    ] = None,
     columns: Columns = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    group: Group = None,
+    id: Id = None,
+    missing: Missing = Policy.drop,
     settings: Annotated[list[str] | None, Option("--set", help="An option, as name=value.")] = None,
     save: Annotated[Path | None, Option(help="Save the model.")] = None,
     output: Output = None,
+    table: OwnTable = None,
     report: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
     json: Json = False,
     scheduler: Scheduler = None,
@@ -112,17 +139,15 @@ def fit(
     header_line: Header = None,
     skip_line: Skip = None,
     date_format: Dates = None,
+    na: Na = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
 ) -> None:
     """Fit a method to a table, and print a summary."""
-    layout = _layout(locals())
-    from ._commands import Outputs, Source, run_fit
-    from ._inputs import Roles
+    given = dict(locals())
+    from ._commands import Outputs, run_fit
 
-    roles = Roles(target, time, group, _names(columns))
-    outputs = Outputs(save, output, report, json)
-    run_fit(method, Source(file, layout, scheduler), roles, settings or [], outputs)
+    run_fit(method, *_table(given), settings or [], _gathered(Outputs, given))
 
 
 @app.command()
@@ -130,21 +155,28 @@ def predict(
     model: Path,
     file: Files,
     columns: Columns = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    group: Group = None,
+    id: Id = None,
+    missing: Missing = Policy.drop,
     output: Output = None,
+    table: OwnTable = None,
     scheduler: Scheduler = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
     header_line: Header = None,
     skip_line: Skip = None,
     date_format: Dates = None,
+    na: Na = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
 ) -> None:
     """Apply a saved model to a table, matching columns by name. Prints CSV, or writes --output."""
-    layout = _layout(locals())
-    from ._commands import Source, run_predict
+    given = dict(locals())
+    from ._commands import Outputs, run_predict
 
-    run_predict(model, Source(file, layout, scheduler), _names(columns), output)
+    run_predict(model, *_table(given), _gathered(Outputs, given))
 
 
 @app.command()
@@ -152,29 +184,44 @@ def compare(
     file: File,
     target: Annotated[str, Option(help="The column of classes.")],
     columns: Columns = None,
-    methods: Annotated[str | None, Option(help="Classifiers, as a,b. By default all.")] = None,
+    exclude: Exclude = None,
+    categorical: Categorical = None,
+    group: Group = None,
+    id: Id = None,
+    missing: Missing = Policy.drop,
+    methods: Annotated[Names, Option(help="Classifiers, as a,b. By default all.")] = None,
     folds: Annotated[int, Option(min=2)] = 10,
+    table: Annotated[Path | None, Option(help="Write the scores, by the suffix.")] = None,
     json: Json = False,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
     header_line: Header = None,
     skip_line: Skip = None,
     date_format: Dates = None,
+    na: Na = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
 ) -> None:
     """Cross-validate classifiers on the same folds."""
-    layout = _layout(locals())
+    given = dict(locals())
     from ._compare import run_compare
-    from ._inputs import Roles
 
-    roles = Roles(target, None, None, _names(columns))
-    run_compare(file, layout, roles, _names(methods), folds, json)
+    names = [name for listed in methods or [] for name in listed.split(",")]
+    run_compare(*_table(given), names, folds, table, json)
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: " * bool(error.filename) + error.strerror.lower()
+    if isinstance(error, ValueError | TypeError | OSError | MemoryError | ImportError):
+        return str(error) or "there is not enough memory"
+    cause = str(error).partition("\n")[0]
+    return f"a fault in Quadrica or a plugin stopped the command ({type(error).__name__}: {cause})"
 
 
 def main() -> None:
     """Exits with 0, with 1 for a problem in the data or options, or with 2 for wrong usage."""
-    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Rows and names are written as they are read, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
@@ -183,7 +230,11 @@ def main() -> None:
     defer_imports()
     try:
         app(prog_name="quadrica")
-    except (ValueError, TypeError, OSError, MemoryError, ImportError) as error:
-        sys.exit(f"error: {error}")
+    except SystemExit:
+        raise
+    # A panic in a Rust library is not an Exception.
+    except BaseException as error:
+        tell(f"error: {_in_words(error)}")
+        sys.exit(1)
     finally:
         gc.freeze()

@@ -2,48 +2,43 @@
 
 import ast
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-
-from .. import _saving, _tasks
+from .. import _saving
 from .._registry import create, method_named, methods
-from ._cells import Cells
-from ._fitted import Grouped, Part, Whole, results
-from ._inputs import Inputs, Roles, gather
+from .._tasks import TASKS
+from ._fitted import Fitted, as_saved, by_key, require_table, stacked
+from ._inputs import Inputs, incomplete_rows, time_lines
 from ._json import print_json
-from ._layout import Layout
-from ._reading import read
-from ._writing import check_paths, write_rows
-
-
-class Source(NamedTuple):
-    """Where the table is."""
-
-    file: str
-    layout: Layout
-    scheduler: str | None
-
-    @property
-    def is_partitioned(self) -> bool:
-        return self.scheduler is not None or Path(self.file).is_dir()
+from ._sources import File, Place, opened
+from ._terminal import say, tell
+from .tables.design import roles_for, unseen
+from .tables.roles import Options
+from .tables.rows import Census, Design, Key
+from .tables.writing import check_paths, write_table
 
 
 class Outputs(NamedTuple):
-    save: Path | None
-    rows: Path | None
-    report: Path | None
-    as_json: bool
+    output: Path | None
+    table: Path | None
+    save: Path | None = None
+    report: Path | None = None
+    json: bool = False
 
 
-def configured(name: str, settings: list[str]) -> Any:
+def configured(name: str, settings: list[str], missing: str) -> Any:
     model = create(name)
     options = model.get_params(deep=False)
     if "progress" in options:
         model.set_params(progress=sys.stderr.isatty())
+    if missing == "model" and not TASKS[method_named(name).task].is_timed:
+        if "missing" not in options:
+            raise ValueError(f"{name} cannot model missing values; pass --missing drop or stop")
+        model.set_params(missing="model")
     for setting in settings:
         option, equals, text = (part.strip() for part in setting.partition("="))
         if not equals or option.partition("__")[0] not in options:
@@ -58,129 +53,115 @@ def configured(name: str, settings: list[str]) -> Any:
     return model
 
 
-def run_fit(name: str, source: Source, roles: Roles, settings: list[str], outputs: Outputs) -> None:
-    if source.is_partitioned:
-        return _fit_folder(name, source, roles, settings, outputs)
-    file, layout = source[:2]
-    check_paths([file], outputs.rows, outputs.save, outputs.report)
-    with ThreadPoolExecutor(1) as reader:
-        # A large file is parsed while the method's libraries are imported.
-        reading = reader.submit(read, file, layout) if file != "-" else None
-        model, task = configured(name, settings), method_named(name).task
-        cells = read(file, layout) if reading is None else reading.result()
-    inputs, options = gather(task, cells, roles), model.get_params(deep=False)
-    fitted = (Whole if inputs.groups is None else Grouped)(model, inputs)
-    _save(name, fitted, inputs, outputs.save)
-    if outputs.rows is not None:
-        columns = results(task, fitted.model, inputs.X, inputs.groups, True)
-        write_rows(_typed(cells, inputs.X), columns, outputs.rows)
-    _tell(name, source, options, fitted, fitted.parts, inputs, outputs)
+def _check_outputs(place: Place, outputs: Outputs, *inputs: Path) -> None:
+    tables = [outputs.table, None if place.is_partitioned else outputs.output]
+    folder = outputs.output if place.is_partitioned else None
+    check_paths([place.file, *inputs], tables, folder, outputs.save, outputs.report)
+    # Results for a folder are too many to print.
+    if place.is_partitioned and (folder or inputs):
+        from ._folder import check_output
+
+        check_output(folder, place.file)
 
 
-def _fit_folder(
-    name: str, source: Source, roles: Roles, settings: list[str], outputs: Outputs
-) -> None:
-    from ._folder import Folder, check_output, cluster, write_parts
-
-    model, method = configured(name, settings), method_named(name)
-    if not method.distributed:
+def _require_distributed(name: str) -> None:
+    if not method_named(name).distributed:
         known = ", ".join(one.name for one in methods().values() if one.distributed)
         raise ValueError(
             f"{name} is not distributed, so it needs one file. These take a folder: {known}"
         )
-    check_paths([source.file], None, outputs.rows, outputs.save, outputs.report)
-    if outputs.rows is not None:
-        check_output(outputs.rows, source.file)
-    with cluster(source.scheduler):
-        folder = Folder(source.file)
-        inputs = gather(method.task, folder, roles)
-        target = [] if inputs.y is None else [folder.name(roles.target or "")]
-        rows = folder.rows(None if outputs.rows else inputs.X.columns + target)
-        inputs = inputs._replace(X=rows[inputs.X.columns], y=rows[target[0]] if target else None)
-        options, fitted = model.get_params(deep=False), Whole(model, inputs)
-        _save(name, fitted, inputs, outputs.save)
-        if outputs.rows is not None:
-            write_parts(rows, results(method.task, model, inputs.X, None, True), outputs.rows)
-        _tell(name, source, options, fitted, [], inputs, outputs)
 
 
-def _save(name: str, fitted: Whole | Grouped, inputs: Inputs, path: Path | None) -> None:
+def _write_table(models: Mapping[Key, Any], design: Design, path: Path | None) -> None:
     if path is not None:
-        group = None if inputs.groups is None else inputs.groups.name
-        notes = {"task": method_named(name).task, "columns": list(inputs.X.columns), "group": group}
-        _saving.write(fitted.model, path, notes)
+        tables = {key: model.table() for key, model in models.items()}
+        write_table(stacked(tables, design.groups), path)
 
 
-def _tell(
-    name: str,
-    source: Source,
-    options: dict[str, Any],
-    fitted: Whole | Grouped,
-    pictured: list[Part],
-    inputs: Inputs,
-    outputs: Outputs,
+def run_fit(
+    name: str, place: Place, options: Options, settings: list[str], outputs: Outputs
 ) -> None:
-    task, summary = method_named(name).task, fitted.summary()
-    if outputs.report is not None:
-        from ._report import write_report
+    _check_outputs(place, outputs)
+    if place.is_partitioned:
+        _require_distributed(name)
+    with ThreadPoolExecutor(1) as reader:
+        # A large file is parsed while the method's libraries are imported.
+        is_file = place.file != "-" and not place.is_partitioned
+        reading = reader.submit(File, place) if is_file else None
+        model = configured(name, settings, options.missing)
+    if outputs.table is not None:
+        require_table(model)
+    task = TASKS[method_named(name).task]
+    with opened(place) if reading is None else nullcontext(reading.result()) as source:
+        inputs = Inputs(task, source, options)
+        fitted = Fitted(model, inputs.keys, source.training)
+        if outputs.save is not None:
+            _saving.write(as_saved(fitted.models), outputs.save, inputs.design._asdict())
+        if outputs.output is not None:
+            source.write(fitted.models, True, outputs.output)
+        _write_table(fitted.models, inputs.design, outputs.table)
+        summary = fitted.summary()
+        if outputs.report is not None:
+            from ._report import write_report
 
-        title = f"{name} on {Path(source.file).name}"
-        write_report(outputs.report, title, inputs.lines(), summary, task, pictured)
-    if not outputs.as_json:
-        return print(*inputs.lines(), "", summary, sep="\n")
-    facts = {"method": name, "task": task, "options": options, "rows": len(inputs.X)}
-    facts |= {"columns_used": list(inputs.X.columns), "columns_left_out": inputs.left_out}
-    print_json(
-        facts | {"fitted": fitted.attributes(), "refused": fitted.refused, "summary": summary}
-    )
-
-
-def _typed(cells: Cells, X: pl.DataFrame) -> pl.DataFrame:
-    """The input rows, with the columns that were used as they were understood."""
-    whole = (c for c in X if c.dtype.is_float() and ((c == c.round()) & (c.abs() < 2**53)).all())
-    return cells.frame.with_columns(X).with_columns(column.cast(pl.Int64) for column in whole)
-
-
-def run_predict(path: Path, source: Source, columns: list[str] | None, output: Path | None) -> None:
-    check_paths([source.file, path], *([None, output] if source.is_partitioned else [output]))
-    model, notes = _saving.read(path)
-    if not notes:
-        if (method := _saving.method_of(model)) is None:
-            raise ValueError(f"{path} holds a {type(model).__name__}, which is not an estimator")
-        notes = {"task": method.task, "columns": list(getattr(model, "feature_names_in_", []))}
-    trained = notes["columns"]
-    if not (columns or trained):
-        raise ValueError(
-            "the model was fitted without column names; give them in order with --columns"
-        )
-    if source.is_partitioned:
-        return _predict_folder(model, notes, source, columns or trained, output)
-    cells, task = read(source.file, source.layout), notes["task"]
-    names = [cells.name(name) for name in columns or trained]
-    X = pl.DataFrame(
-        [cells.times(n) if task == "curve" else cells.numbers(n, required=True) for n in names]
-    )
-    groups = cells.labels(cells.name(notes["group"])) if notes.get("group") else None
-    renamed = X.rename(dict(zip(names, trained, strict=True))) if len(trained) == len(names) else X
-    write_rows(_typed(cells, X), results(task, model, renamed, groups, False), output)
+            title = f"{name} on {Path(place.file).name}"
+            pictured = [] if place.is_partitioned else fitted.parts
+            write_report(outputs.report, title, inputs.lines(), summary, task.name, pictured)
+        if not outputs.json:
+            return say(*inputs.lines(), "", summary)
+        facts = {"method": name, "task": task.name, "options": model.get_params(deep=False)}
+        results = {"fitted": fitted.attributes(), "refused": fitted.refused, "summary": summary}
+        print_json(facts | inputs.facts() | results)
 
 
-def _predict_folder(
-    model: Any, notes: dict[str, Any], source: Source, columns: list[str], output: Path | None
-) -> None:
-    from ._folder import Folder, check_output, cluster, write_parts
-
-    check_output(output, source.file)
-    assert output is not None
-    if notes.get("group"):
-        raise ValueError("a model with one curve for each group needs one file, not a folder")
-    with cluster(source.scheduler):
-        folder = Folder(source.file)
-        names = [folder.name(name) for name in columns]
-        write_parts(folder.rows(), partial(_predict_part, notes["task"], model, names), output)
+def _design_of(model: Any, path: Path) -> Design:
+    """For a model that was saved from Python."""
+    if (method := _saving.method_of(model)) is None:
+        raise ValueError(f"{path} holds a {type(model).__name__}, which is not an estimator")
+    return Design(method.task, list(getattr(model, "feature_names_in_", [])), [], {}, {})
 
 
-def _predict_part(task: str, model: Any, names: list[str], part: Any) -> dict[str, Any]:
-    X, trained = part[names], getattr(model, "feature_names_in_", [])
-    renamed = X.set_axis(trained, axis=1) if len(trained) == len(names) else X
-    return _tasks.results(task, model, renamed, training=False)
+def _check_time_unit(design: Design, census: Census) -> None:
+    """Hours mean nothing to a curve whose times were bare numbers, or days."""
+    units = {design.time_unit, census.time_unit}
+    if census.time_unit is not None and "hours" in units and len(units) > 1:
+        fitted = design.time_unit or "plain numbers"
+        raise ValueError(f"the model's times were {fitted}, but these are {census.time_unit}")
+
+
+def run_predict(path: Path, place: Place, options: Options, outputs: Outputs) -> None:
+    _check_outputs(place, outputs, path)
+    saved, notes = _saving.read(path)
+    design = Design(**notes) if notes else _design_of(saved, path)
+    models = by_key(saved, design.groups)
+    model = next(iter(models.values()))
+    task = TASKS[design.task]
+    if outputs.table is not None:
+        require_table(model)
+    if (
+        options.missing == "model"
+        and not task.is_timed
+        and getattr(model, "missing", "") != "model"
+    ):
+        raise ValueError("the model was not fitted with --missing model")
+    with opened(place) as source:
+        design = design._replace(columns=design.columns or source.cells.names(options.columns))
+        if not design.columns:
+            raise ValueError(
+                "the model was fitted without column names; give them in order with --columns"
+            )
+        roles = roles_for(design, source.cells, options)
+        census = source.census(task, roles, options.missing, None)
+        _check_time_unit(design, census)
+        strangers = unseen(design, roles, census, set(models))
+        if strangers and options.missing == "stop":
+            raise ValueError("; ".join(strangers))
+        source.arrange(design)
+        source.write(models, False, outputs.output)
+    _write_table(models, design, outputs.table)
+    for line in time_lines(census._replace(time_unit=design.time_unit or census.time_unit)):
+        tell(line)
+    for stranger in strangers:
+        tell(f"warning: {stranger}, so those rows have blank results")
+    if census.gaps:
+        tell(f"warning: rows with blank results: {incomplete_rows(census)}")

@@ -1,90 +1,120 @@
-"""One fitted model, or one for each group of rows, behind one interface."""
+"""One fitted model for each group of rows. A table without groups is one group."""
 
-import sys
-from typing import Any, NamedTuple
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
-from .. import _tasks
-from ._inputs import Inputs
 from ._json import attributes
+from ._sources import Training
+from .tables.design import title
+from .tables.rows import Key
+from .tables.writing import as_column, unused
+
+T = TypeVar("T")
+
+
+def offering(method: Callable[..., Any], **offered: Any) -> Any:
+    """Call a model's method with whichever of these arguments it takes."""
+    takes = inspect.signature(method).parameters
+    return method(**{name: value for name, value in offered.items() if name in takes})
 
 
 class Part(NamedTuple):
     """A model and the rows that it was fitted on."""
 
-    title: str
+    key: Key
     model: Any
-    X: Any
-    y: Any
-
-
-def _summary(model: Any) -> str:
-    return model.summary() if hasattr(model, "summary") else repr(model)
-
-
-class Whole:
-    def __init__(self, model: Any, inputs: Inputs) -> None:
-        model.fit(*((inputs.X,) if inputs.y is None else (inputs.X, inputs.y)))
-        self.model, self.parts = model, [Part("", model, inputs.X, inputs.y)]
-        self.refused: dict[Any, str] = {}
+    rows: Training
 
     def summary(self) -> str:
-        return _summary(self.model)
+        if not hasattr(self.model, "summary"):
+            return repr(self.model)
+        return offering(self.model.summary, row_names=self.rows.row_names)
 
-    def attributes(self) -> dict[Any, Any]:
-        return attributes(self.model)
 
-
-class Grouped:
-    """A group that is refused stops nothing."""
-
-    def __init__(self, model: Any, inputs: Inputs) -> None:
-        from sklearn.base import clone
-
-        self.model: dict[Any, Any] = {}
-        self.parts: list[Part] = []
-        self.refused: dict[Any, str] = {}
-        for group, rows in _rows_of(inputs.groups).items():
-            X, y = inputs.X[rows], inputs.y[rows]
+def for_each_group(keys: list[Key], job: Callable[[Key], T]) -> tuple[dict[Key, T], dict[str, str]]:
+    """Each group's result, and why any was refused. A group that is refused stops nothing."""
+    if keys == [()]:
+        return {(): job(())}, {}
+    found = {}
+    refused = {}
+    for key in keys:
+        with warnings.catch_warnings(record=True) as caught:
             try:
-                self.model[group] = clone(model).fit(X, y)
-                self.parts.append(Part(str(group), self.model[group], X, y))
+                found[key] = job(key)
             except ValueError as error:
-                self.refused[group] = str(error)
-        if not self.model:
-            raise ValueError(next(iter(self.refused.values())))
+                refused[title(key)] = str(error)
+        for one in caught:
+            warnings.warn(f"group {title(key)}: {one.message}", one.category, 1)
+    if not found:
+        raise ValueError(
+            "no group was fitted. In group {}: {}".format(*next(iter(refused.items())))
+        )
+    return found, refused
+
+
+def refusals(refused: dict[str, str]) -> list[str]:
+    return [f"Group {group} was not fitted: {why}" for group, why in refused.items()]
+
+
+def headed(key: Key, text: str) -> str:
+    return f"Group {title(key)}\n{text}" if key else text
+
+
+class Fitted:
+    def __init__(self, model: Any, keys: list[Key], training: Callable[[Key], Training]) -> None:
+        def fit(key: Key) -> Part:
+            part = Part(key, deepcopy(model), rows := training(key))
+            part.model.fit(*((rows.X,) if rows.y is None else (rows.X, rows.y)))
+            return part
+
+        parts, self.refused = for_each_group(keys, fit)
+        self.parts = list(parts.values())
+        self.models = {key: part.model for key, part in parts.items()}
 
     def summary(self) -> str:
-        fitted = [f"Group {group}\n{_summary(one)}" for group, one in self.model.items()]
-        refused = [f"Group {group} was not fitted: {why}" for group, why in self.refused.items()]
-        return "\n\n".join(fitted + refused)
+        fitted = [headed(part.key, part.summary()) for part in self.parts]
+        return "\n\n".join(fitted + refusals(self.refused))
 
-    def attributes(self) -> dict[Any, Any]:
-        return {group: attributes(one) for group, one in self.model.items()}
-
-
-def _rows_of(groups: Any) -> dict[Any, Any]:
-    rows = (
-        groups.alias("group")
-        .to_frame()
-        .with_row_index()
-        .group_by("group", maintain_order=True)
-        .agg("index")
-    )
-    return {group: np.array(index) for group, index in rows.iter_rows()}
+    def attributes(self) -> dict[str, Any]:
+        if () in self.models:
+            return attributes(self.models[()])
+        return {title(key): attributes(model) for key, model in self.models.items()}
 
 
-def results(
-    task: str, model: Any, X: Any, groups: pl.Series | None, training: bool
-) -> dict[str, Any]:
-    if groups is None:
-        return _tasks.results(task, model, X, training=training)
-    fitted, known = np.full(len(X), np.nan), {str(group): one for group, one in model.items()}
-    for group, rows in _rows_of(groups).items():
-        if str(group) in known:
-            fitted[rows] = known[str(group)].predict(X[rows])
-        elif not training:
-            print(f"warning: the model has no curve for the group {group!r}", file=sys.stderr)
-    return {"fitted": fitted}
+def as_saved(models: Mapping[Key, Any]) -> Any:
+    """The model; or a dict by group, whose keys are tuples if several columns make a group."""
+    if () in models:
+        return models[()]
+    return {key if len(key) > 1 else key[0]: model for key, model in models.items()}
+
+
+def by_key(saved: Any, groups: list[str]) -> dict[Key, Any]:
+    if not groups:
+        return {(): saved}
+    return {key if len(groups) > 1 else (key,): model for key, model in saved.items()}
+
+
+def require_table(model: Any) -> None:
+    if not hasattr(model, "table"):
+        raise ValueError(f"{type(model).__name__} has no table of its own for --table")
+
+
+def stacked(tables: Mapping[Key, Any], groups: list[str]) -> dict[str, pl.Series]:
+    """Each group's table, one under another, after columns that say which group it is."""
+    frames = []
+    for key, table in tables.items():
+        columns = {
+            name: as_column(np.array([value] * len(table), object))
+            for name, value in zip(groups, key, strict=True)
+        }
+        labels = [(table.heading or "term", np.array(table.rows, object))] * table.has_row_names
+        for name, values in [*labels, *table.items()]:
+            columns[unused(str(name), columns)] = as_column(values)
+        frames.append(pl.DataFrame(columns))
+    return {column.name: column for column in pl.concat(frames, how="diagonal_relaxed")}

@@ -1,25 +1,34 @@
-"""A folder of Parquet files, read through Dask and never held whole."""
+"""Fitting to a folder of Parquet files, and writing results beside its rows, on Dask."""
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import polars as pl
+import numpy as np
 
 try:
+    import dask.array as da
     import dask.dataframe as dd
+    import pandas as pd
+    from dask import bag, delayed
     from distributed import Client
+    from pyarrow import parquet
 except ImportError as error:
     raise ImportError("a folder needs Dask; install Quadrica with its 'dask' extra") from error
 
-from .._dask._columns import frozen, thawed
+from .._dask._columns import frozen, joined, thawed
 from .._dask._graph import Blocks
-from ._cells import Cells
-from ._writing import unused
+from .._tasks import Task
+from ._sources import Place, Training, results_of
+from .tables.design import keys_of
+from .tables.folder import Piece, pieces_of, sample
+from .tables.roles import Roles
+from .tables.rows import Census, Design, Key, Rows, total
+from .tables.writing import unused
 
 
 @contextmanager
@@ -32,33 +41,6 @@ def cluster(address: str | None) -> Iterator[None]:
             yield
 
 
-class Folder(Cells):
-    """Chooses columns by their types alone, and gives stand-ins of one cell for them."""
-
-    def __init__(self, path: str) -> None:
-        # Workers do not share this process's working directory.
-        self._path = str(Path(path).resolve(strict=True))
-        self._types = dd.read_parquet(self._path, index=False).dtypes
-        if self._types.empty:
-            raise ValueError(f"{path} holds no files that end in .parquet, .parq or .pq")
-        self.frame = pl.DataFrame(schema=list(self._types.index))
-
-    def numbers(self, name: str, *, required: bool, gaps: bool = False) -> pl.Series | None:
-        if self._types[name].kind in "fiub":
-            return pl.Series(name, [0.0])
-        if required:
-            raise ValueError(f"column {name!r} has the type {self._types[name]}, not numbers")
-        return None
-
-    def labels(self, name: str) -> pl.Series:
-        return pl.Series(name, [0])
-
-    def rows(self, columns: list[str] | None = None) -> Any:
-        """Those columns; or all, in types that are written back as they were read."""
-        options = {} if columns else {"dtype_backend": "pyarrow"}
-        return dd.read_parquet(self._path, columns=columns, index=False, **options)
-
-
 def check_output(output: Path | None, source: str) -> None:
     if output is None or output.exists() or not output.resolve().parent.is_dir():
         raise ValueError(
@@ -69,31 +51,110 @@ def check_output(output: Path | None, source: str) -> None:
         raise ValueError(f"{output} is within {source}, so it would be read as more rows")
 
 
-def write_parts(
-    rows: Any, results: dict[str, Any] | Callable[[Any], dict[str, Any]], output: Path
-) -> None:
-    """Write each partition with its ``results``, which are lazy columns or a function of it. The
-    folder takes its name only once it is complete."""
-    draft = output.resolve().with_name(f".{secrets.token_hex(8)}.part")
-    columns = {} if callable(results) else results
-    find = results if callable(results) else partial(_named, list(results))
-    inputs = [Blocks.of(rows), *map(Blocks.of, columns.values())]
-    paths = [[draft / f"part-{at:06}.parquet"] for at in range(rows.npartitions)]
-    draft.mkdir()
-    try:
-        Blocks.mapped(_write, inputs, frozen(find), each=paths).reduced(len)
-        draft.rename(output)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+class _Reader(NamedTuple):
+    """Types any piece as a single file is typed."""
+
+    task: Task
+    roles: Roles
+    missing: str
+
+    def rows(self, piece: Piece, table: Any = None) -> Rows:
+        needed = self.roles.features + self.roles.groups
+        needed += [name for name in (self.roles.target, self.roles.id) if name is not None]
+        table = piece.table(needed) if table is None else table.select(needed)
+        return Rows(self.task, piece.cells(table), self.roles, self.missing)
+
+    def census(self, piece: Piece, _: Any) -> list[Census]:
+        return [self.rows(piece).census()]
+
+    def training(self, design: Design, key: Key, piece: Piece) -> Any:
+        rows = self.rows(piece).arranged(design)
+        members = rows.groups.get(key, np.arange(0))
+        target = {} if rows.y is None else {self.roles.target: rows.y[members]}
+        return pd.DataFrame(rows.X(members) | target, copy=False)
+
+    def write(
+        self,
+        design: Design,
+        models: Mapping[Key, Any],
+        piece: Piece,
+        path: Path,
+        partition: list[dict[Key, Any]],
+    ) -> None:
+        """The one item of ``partition`` is the piece's share of what the fits kept."""
+        [kept] = partition
+        table = piece.table()
+        rows = self.rows(piece, table).arranged(design)
+        for name, values in results_of(self.task, rows, models, kept).items():
+            table = table.append_column(unused(name, table.column_names), values.to_arrow())
+        parquet.write_table(table, path)
 
 
-def _named(names: list[str], _: Any, *columns: Any) -> dict[str, Any]:
-    return dict(zip(names, columns, strict=True))
+def _thawed_call(function: bytes, *arguments: Any) -> Any:
+    return thawed(function)(*arguments)
 
 
-def _write(find: bytes, path: Path, part: Any, *columns: Any) -> None:
-    part = part.copy(deep=False)
-    for name, values in thawed(find)(part, *columns).items():
-        part[unused(name, part.columns)] = values
-    if len(part):
-        part.to_parquet(path, index=False)
+class Folder:
+    """The counterpart of `File`."""
+
+    def __init__(self, place: Place) -> None:
+        if place.layout.skip_line:
+            raise ValueError("--skip-line needs one file, not a folder")
+        self._pieces = pieces_of(place.file, place.layout)
+        self._anchors = Blocks.of(da.zeros(len(self._pieces), chunks=1))
+        self.cells = sample(self._pieces)
+
+    def census(self, task: Task, roles: Roles, missing: str, numbers: object) -> Census:
+        self._reader = _Reader(task, roles, missing)
+        each = [[piece] for piece in self._pieces]
+        self._censuses = Blocks.mapped(self._reader.census, [self._anchors], each=each).reduced(
+            joined
+        )
+        return total(self._censuses)
+
+    def arrange(self, design: Design) -> None:
+        self._design = design
+        #: For each group, its rows in each piece that has any.
+        self._sizes: dict[Key, dict[int, int]] = {}
+        for at, census in enumerate(self._censuses):
+            for key, size in keys_of(design, census).items():
+                self._sizes.setdefault(key, {})[at] = size
+
+    def training(self, key: Key) -> Training:
+        unnamed = self._reader._replace(roles=self._reader.roles._replace(id=None))
+        read = partial(unnamed.training, self._design, key)
+        pieces = [self._pieces[at] for at in self._sizes[key]]
+        frame = dd.from_map(read, pieces, meta=read(pieces[0])[:0], enforce_metadata=False)
+        if (target := self._reader.roles.target) is None:
+            return Training(frame, None, None)
+        return Training(
+            frame[[name for name in frame.columns if name != target]], frame[target], None
+        )
+
+    def _kept(self, models: Mapping[Key, Any]) -> list[dict[Key, dict[str, Any]]]:
+        """For each piece, its share of the values that the fits kept for their rows."""
+        shares: list[dict[Key, dict[str, Any]]] = [{} for _ in self._pieces]
+        for key, model in models.items():
+            sizes = self._sizes[key]
+            for name, kept in self._reader.task.kept(model).items():
+                values = da.asarray(kept)
+                values = values.compute_chunk_sizes() if np.isnan(values.size) else values
+                blocks = values.rechunk((tuple(sizes.values()),)).to_delayed(optimize_graph=False)
+                for at, block in zip(sizes, blocks.ravel(), strict=True):
+                    shares[at].setdefault(key, {})[name] = block
+        return shares
+
+    def write(self, models: Mapping[Key, Any], is_training: bool, path: Path | None) -> None:
+        """The folder takes its name only once it is complete."""
+        assert path is not None
+        shares = self._kept(models if is_training else {})
+        kept = Blocks.of(bag.from_delayed([delayed(list)([share]) for share in shares]))
+        write = frozen(partial(self._reader.write, self._design, models))
+        draft = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+        each = [[piece, draft / f"part-{at:06}.parquet"] for at, piece in enumerate(self._pieces)]
+        draft.mkdir()
+        try:
+            Blocks.mapped(_thawed_call, [kept], write, each=each).reduced(len)
+            draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)

@@ -1,67 +1,70 @@
-"""Which columns of a table a method is fitted to."""
+"""A table made ready for a task, and what to tell the user about that."""
 
-from typing import Any, NamedTuple
-
-import numpy as np
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from .. import _text
-from ._cells import Cells
-from ._reading import UNNAMED
+from .._tasks import Task
+from ._sources import File
+from .tables.design import design_for, feature_names, gaps, keys_of
+from .tables.roles import Options, choose
+from .tables.rows import Census
+
+if TYPE_CHECKING:
+    from ._folder import Folder
+
+#: How many columns are listed by name.
+_MOST_LISTED = 60
 
 
-class Roles(NamedTuple):
-    """The columns that the user named."""
-
-    target: str | None
-    time: str | None
-    group: str | None
-    columns: list[str] | None
+def incomplete_rows(census: Census) -> str:
+    """How many rows lack a value, where they are, and which values they lack."""
+    count = census.rows - census.groups.total()
+    places = ", ".join(census.incomplete) + ", ..." * (count > len(census.incomplete))
+    return f"{count} incomplete ({places}), with values missing in {gaps(census)}"
 
 
-class Inputs(NamedTuple):
-    #: A polars or a Dask data frame.
-    X: Any
-    y: Any
-    groups: pl.Series | None
-    #: Why each other column was not used.
-    left_out: dict[str, str]
+def time_lines(census: Census) -> list[str]:
+    unit = census.time_unit
+    return [f"Times are in {unit}, so rates are per {unit.removesuffix('s')}."] if unit else []
+
+
+class Inputs:
+    def __init__(self, task: Task, source: "File | Folder", options: Options) -> None:
+        self.roles, numbers = choose(task, source.cells, options)
+        self.census = source.census(task, self.roles, options.missing, numbers)
+        are_classes = self.roles.target in source.cells.names(options.categorical)
+        self.design = design_for(task, self.roles, self.census, are_classes)
+        self.keys = list(keys_of(self.design, self.census))
+        source.arrange(self.design)
+
+    def _levels(self) -> dict[str, list[Any]]:
+        return {name: self.design.levels[name] for name in self.roles.categorical}
 
     def lines(self) -> list[str]:
-        left_out = (f"{name} ({why})" for name, why in self.left_out.items())
-        lines = [f"Rows: {len(self.X)}", f"Columns used: {_text.listing(self.X.columns, 60)}"]
-        return [*lines, f"Columns left out: {_text.listing(left_out, 60) or 'none'}"]
+        census = self.census
+        used = census.groups.total()
+        lines = [f"Rows: {used}" + f" of {census.rows}" * (used < census.rows)]
+        if used < census.rows:
+            advice = ". To keep them, --exclude such a column" * (2 * used < census.rows)
+            lines.append(f"Rows left out: {incomplete_rows(census)}{advice}")
+        left_out = (f"{name} ({why})" for name, why in self.roles.left_out.items())
+        lines.append(f"Columns used: {_text.listing(self.design.columns, _MOST_LISTED)}")
+        lines.append(f"Columns left out: {_text.listing(left_out, _MOST_LISTED) or 'none'}")
+        for name, (first, *others) in self._levels().items():
+            indicators = f"{_text.listing(others)}, against {first}" if others else f"only {first}"
+            lines.append(f"Levels of {name}: {indicators}")
+        return lines + time_lines(census)
 
-
-def gather(task: str, cells: Cells, roles: Roles) -> Inputs:
-    """The columns that a method with this task is fitted to."""
-    wanted = {"classify": ["target"], "curve": ["time", "target"]}.get(task, [])
-    if missing := [f"--{role}" for role in wanted if getattr(roles, role) is None]:
-        raise ValueError(
-            f"this method needs {' and '.join(missing)}; the columns are {cells.frame.columns}"
-        )
-    if task != "curve" and (roles.time or roles.group):
-        raise ValueError("--time and --group are only for curves")
-    target, time, group = (None if name is None else cells.name(name) for name in roles[:3])
-    taken = {name: f"the {role}" for name, role in ((target, "target"), (group, "group")) if name}
-    y = None
-    if task == "curve" and time and target:
-        X, readings = cells.times(time).to_frame(), cells.numbers(target, required=True, gaps=True)
-        y = np.asarray(readings)
-    else:
-        chosen = [cells.name(name) for name in roles.columns or []]
-        if target in chosen or len(set(chosen)) < len(chosen):
-            raise ValueError("--columns must name each column once, and not the target")
-        names = chosen or [
-            n for n in cells.frame.columns if n not in taken and n != UNNAMED.format(1)
-        ]
-        found = [cells.numbers(name, required=bool(chosen)) for name in names]
-        X = pl.DataFrame([column for column in found if column is not None])
-        if X.is_empty():
-            raise ValueError(f"no column holds numbers; the columns are {cells.frame.columns}")
-        if task == "classify" and target:
-            y = cells.labels(target).to_numpy()
-    why = "not chosen" if roles.columns or task == "curve" else "not numbers"
-    taken[UNNAMED.format(1)] = "row labels"
-    left_out = {name: taken.get(name, why) for name in cells.frame.columns if name not in X.columns}
-    return Inputs(X, y, None if group is None else cells.labels(group), left_out)
+    def facts(self) -> dict[str, Any]:
+        used = self.census.groups.total()
+        return {
+            "rows": used,
+            "rows_left_out": self.census.rows - used,
+            "missing": self.census.gaps,
+            "columns_used": self.design.columns,
+            "columns_left_out": self.roles.left_out,
+            "levels": self._levels(),
+            "features": feature_names(self.design),
+            "groups": self.design.groups,
+            "time_unit": self.design.time_unit,
+        }

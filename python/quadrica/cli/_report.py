@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._files import replacing
-from .._text import LabelledTable, cell
-from ._fitted import Part
+from .._text import Table, cell
+from ._fitted import Part, offering
+from .tables.design import title as group_name
 
 _MOST_SECTIONS, _MOST_ROWS = 24, 200
 _PAGE = """<!doctype html>
@@ -32,7 +33,7 @@ td, th {{ padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd
 """
 
 
-def _table(title: str, table: LabelledTable) -> str:
+def _table(title: str, table: Table) -> str:
     def row(head: object, cells: Any, tag: str) -> str:
         return f"<tr><th>{escape(str(head))}" + "".join(f"<{tag}>{escape(cell(c))}" for c in cells)
 
@@ -41,23 +42,24 @@ def _table(title: str, table: LabelledTable) -> str:
         for name, values in zip(table.rows[:_MOST_ROWS], table.values, strict=False)
     ]
     more = f"<p>... and {len(table.rows) - len(rows)} more</p>" * (len(table.rows) > len(rows))
-    return f"<h2>{escape(title)}</h2><table>{row('', table.columns, 'th')}{''.join(rows)}</table>{more}"
+    return f"<h2>{escape(title)}</h2><table>{row(table.heading, table.columns, 'th')}{''.join(rows)}</table>{more}"
 
 
 def _tables(task: str, section: Part) -> Iterator[str]:
-    _, model, X, y = section
+    key, model, (X, y, row_names) = section
+    of_group = f" in group {group_name(key)}" * bool(key)
     if task == "classify" and len(classes := np.unique(y)) <= 50:
         counts = np.zeros((len(classes),) * 2)
         np.add.at(
             counts, (np.searchsorted(classes, y), np.searchsorted(classes, model.predict(X))), 1
         )
         title = "Training rows by true class (down) and predicted class (across)"
-        yield _table(title, LabelledTable(counts, classes.tolist(), classes.tolist()))
+        yield _table(title + of_group, Table.of_matrix(counts, classes.tolist(), classes.tolist()))
     if hasattr(model, "coefficient_table"):
-        yield _table("Coefficients", model.coefficient_table())
+        yield _table("Coefficients" + of_group, model.coefficient_table())
     if hasattr(model, "explain") and np.any(getattr(model, "outliers_", False)):
-        title = "Outliers (rows from 0): standard deviations from what the other columns predict"
-        yield _table(title, model.explain(X, model.outliers_))
+        title = f"Outliers{of_group}: standard deviations from what the other columns predict"
+        yield _table(title, offering(model.explain, X=X, rows=model.outliers_, row_names=row_names))
 
 
 def _pictures(task: str, section: Part) -> Iterator[str]:
@@ -72,19 +74,18 @@ def _pictures(task: str, section: Part) -> Iterator[str]:
     repeated = ["plot_tolerance"] if task == "outliers" and "plot" in names else []
     for name in (name for name in names if name not in repeated):
         draw, figure = getattr(section.model, name), Figure((6, 4.2), layout="constrained")
-        if not callable(draw) or "ax" not in (takes := inspect.signature(draw).parameters):
+        if not callable(draw) or "ax" not in inspect.signature(draw).parameters:
             continue
-        offered = {"X": section.X, "y": section.y, "ax": figure.subplots()}
         try:
-            draw(**{key: value for key, value in offered.items() if key in takes})
+            offering(draw, ax=figure.subplots(), **section.rows._asdict())
         except ValueError as error:
             yield f"<p>No {escape(name)}: {escape(str(error))}.</p>"
             continue
-        if section.title:
-            figure.suptitle(section.title, parse_math=False)
+        if section.key:
+            figure.suptitle(group_name(section.key), parse_math=False)
         figure.savefig(image := io.BytesIO(), format="png", dpi=110)
         encoded = base64.b64encode(image.getvalue()).decode()
-        yield f'<img alt="{escape(name)} {escape(section.title)}" src="data:image/png;base64,{encoded}">'
+        yield f'<img alt="{escape(name)} {escape(group_name(section.key))}" src="data:image/png;base64,{encoded}">'
 
 
 def write_report(

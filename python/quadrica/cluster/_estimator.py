@@ -104,6 +104,13 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
                 _core.Rule.nearest(self.cluster_centers_).predict(table.values, run).view(np.intp)
             )
 
+    def table(self) -> _text.Table:
+        """One row a cluster: its size and its centre."""
+        self._require_fit()
+        centres = zip(self._column_names(), self.cluster_centers_.T, strict=True)
+        columns = [("rows", np.bincount(self.labels_)), *centres]
+        return _text.Table(columns, range(self.n_clusters_), "cluster")
+
     def summary(self) -> str:
         """The clusters' sizes and centres, and the statistics of the coarsest cuts."""
         self._require_fit()
@@ -113,10 +120,10 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         clusters = _text.table(["cluster", "rows", "centre"], rows)
         return f"{self.n_clusters_} Ward clusters\n{clusters}\n{self.dendrogram_.summary()}"
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, *, row_names: Data | None = None) -> "Axes":
         """Draw the top of the tree, with the clusters in colour."""
         self._require_fit()
-        return self.dendrogram_.plot(ax, n_clusters=self.n_clusters_)
+        return self.dendrogram_.plot(ax, n_clusters=self.n_clusters_, labels=row_names)
 
 
 def _centers(values: Floats, labels: Indices, weights: Floats | None, k: int) -> Floats:

@@ -47,5 +47,6 @@ def draw_dendrogram(
     ax.set_xticks(range(len(tips)), texts, rotation=90, fontsize="small")
     top = place[2 * m - 2][1] * 1.05 or 1
     ax.set(xlim=(-1, len(tips)), ylim=(0, top), ylabel="height")
-    ax.set_xlabel("row, or (rows in the branch)" if m > most else "row")
+    heading = literal(getattr(labels, "name", None) or "row")
+    ax.set_xlabel(f"{heading}, or (rows in the branch)" if m > most else heading)
     return ax

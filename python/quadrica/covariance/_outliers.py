@@ -31,7 +31,9 @@ def _pvalues(
 ) -> Data:
     """``estimate`` is its number of rows and its rank, and ``members`` marks those rows."""
     if is_lazy(squares):
-        return squares.map_blocks(_pvalues, members, estimate, 1, meta=np.empty(0))
+        from .._dask._version import SameVersionOnly
+
+        return squares.map_blocks(SameVersionOnly(_pvalues), members, estimate, 1, meta=np.empty(0))
     with Job(None, n_jobs) as run:
         return _core.pvalues(squares, members, estimate, run)
 
@@ -164,7 +166,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """Fit, and give -1 for each of ``outliers_`` and 1 for the other rows."""
         return np.where(self.fit(X).outliers_, -1, 1)
 
-    def explain(self, X: Data, rows: Data | None = None) -> _text.LabelledTable:
+    def explain(
+        self, X: Data, rows: Data | None = None, *, row_names: Data | None = None
+    ) -> _text.Table:
         """Which columns drive the distance of the rows of ``X`` at ``rows``; by default, of those
         that `predict` flags.
 
@@ -176,10 +180,13 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         chosen = np.atleast_1d(chosen)
         with Job(None, self.n_jobs) as run:
             scores = self.ellipsoid_._residuals.values(values.take(chosen, axis=0), "plain", run)
-        return _text.LabelledTable(scores, chosen.tolist(), self._column_names())
+        names, heading = _text.named_rows(row_names, chosen, len(values))
+        return _text.Table.of_matrix(
+            scores, names, self._column_names(), "" if row_names is None else heading
+        )
 
-    def summary(self) -> str:
-        """How many rows are flagged, and the farthest of them."""
+    def summary(self, row_names: Data | None = None) -> str:
+        """How many rows are flagged, and the farthest of them, by their names if given."""
         self._require_fit()
         count, rank, m = count_nonzero(self.outliers_), self.ellipsoid_.rank, len(self.outliers_)
         lines = [
@@ -196,8 +203,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         flagged = np.flatnonzero(self.outliers_)
         worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:20]]
         if len(worst):
-            rows = zip(worst, self.distances_[worst], self.pvalues_[worst], strict=True)
-            lines.append(_text.table(["row (from 0)", "distance", "p-value"], rows))
+            names, heading = _text.named_rows(row_names, worst, m)
+            rows = zip(names, self.distances_[worst], self.pvalues_[worst], strict=True)
+            lines.append(_text.table([heading, "distance", "p-value"], rows))
         return "\n".join(lines)
 
     def plot(
@@ -206,19 +214,23 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         *,
         columns: tuple[int | str, int | str] = (0, 1),
         ax: "Axes | None" = None,
+        row_names: Data | None = None,
         **style: Any,
     ) -> "Axes":
         """Draw the 97.5% tolerance ellipse on two columns, over the rows with outliers marked."""
         from ._plots import draw_flagged
 
         ax = self.plot_tolerance(X, columns=columns, ax=ax, **style)
-        return ax if X is None else draw_flagged(self, X, columns, ax)
+        return ax if X is None else draw_flagged(self, X, columns, ax, row_names)
 
-    def plot_distances(self, X: Data, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_distances(
+        self, X: Data, *, ax: "Axes | None" = None, row_names: Data | None = None
+    ) -> "Axes":
         """Draw the training rows' robust distances against their classical ones."""
         from ._plots import draw_distances
 
-        return draw_distances(self._new_rows(X).values, self.ellipsoid_, self.outliers_, ax)
+        values = self._new_rows(X).values
+        return draw_distances(values, self.ellipsoid_, self.outliers_, ax, row_names)
 
     def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the training rows' distances against those expected of normal rows."""

@@ -8,7 +8,8 @@ from scipy.special import chdtri
 
 from .._input import Data, Floats
 from .._lazy import in_memory
-from .._plots import Columns, axes_or_new, draw_points, plane
+from .._plots import Columns, axes_or_new, draw_points, literal, plane
+from .._text import named_rows
 from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
 
 if TYPE_CHECKING:
@@ -17,7 +18,32 @@ if TYPE_CHECKING:
     from ._outliers import OutlierDetector
 
 
-def _draw(ax: "Axes", across: Floats, distances: Floats, flagged: NDArray[np.bool_]) -> None:
+#: More names than this would hide one another.
+_MOST_NAMES = 10
+
+
+def _name_farthest(
+    ax: "Axes",
+    points: Floats,
+    distances: Floats,
+    flagged: NDArray[np.bool_],
+    row_names: Data | None,
+) -> None:
+    if row_names is None:
+        return
+    rows = np.flatnonzero(flagged)
+    rows = rows[np.argsort(-distances[rows], kind="stable")[:_MOST_NAMES]]
+    for name, point in zip(named_rows(row_names, rows, len(points))[0], points[rows], strict=True):
+        ax.annotate(literal(name), point, (3, 3), textcoords="offset points", fontsize="x-small")
+
+
+def _draw(
+    ax: "Axes",
+    across: Floats,
+    distances: Floats,
+    flagged: NDArray[np.bool_],
+    row_names: Data | None = None,
+) -> None:
     """Rows off a flat fit are infinitely far, and are drawn along the top."""
     off = np.isinf(distances)
     top = 1.1 * distances[~off].max(initial=1)
@@ -26,18 +52,23 @@ def _draw(ax: "Axes", across: Floats, distances: Floats, flagged: NDArray[np.boo
     for rows, marker, label in (flagged & ~off, "o", "outliers"), (off, "^", "off the subspace"):
         if rows.any():
             draw_points(ax, points[rows], color="C3", marker=marker, label=label)
+    _name_farthest(ax, points, distances, flagged, row_names)
     ax.axline((0, 0), slope=1, color="0.7", linewidth=0.8, label="equal")
     ax.legend()
 
 
 def draw_distances(
-    values: Floats, robust: Ellipsoid, flagged: NDArray[np.bool_], ax: "Axes | None"
+    values: Floats,
+    robust: Ellipsoid,
+    flagged: NDArray[np.bool_],
+    ax: "Axes | None",
+    row_names: Data | None,
 ) -> "Axes":
     if len(values) != len(in_memory(flagged)):
         raise ValueError(f"X must be the {len(flagged)} training rows, but has {len(values)}")
     ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid
     across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
-    _draw(ax, across, up, flagged)
+    _draw(ax, across, up, flagged, row_names)
     for line, shape in (ax.axvline, classical), (ax.axhline, robust):
         line(np.sqrt(chdtri(max(shape.rank, 1), 0.025)), color="0.6", linestyle=":")
     ax.set(xlabel="classical distance", ylabel="robust distance")
@@ -53,14 +84,16 @@ def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
     return ax
 
 
-def draw_flagged(detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes") -> "Axes":
+def draw_flagged(
+    detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes", row_names: Data | None
+) -> "Axes":
     values, pair = detector._new_rows(X).values, plane(ax, columns, detector._column_names())[1]
     flagged = detector.predict(values) < 0
     known = detector.distances_
-    if isinstance(known, np.ndarray) and np.array_equal(
-        np.sqrt(detector.mahalanobis(values)), known
-    ):
+    distances = np.sqrt(detector.mahalanobis(values))
+    if isinstance(known, np.ndarray) and np.array_equal(distances, known):
         flagged = detector.outliers_
     draw_points(ax, values[:, pair][flagged], color="C3", label=f"{flagged.sum()} outliers")
+    _name_farthest(ax, values[:, pair], distances, flagged, row_names)
     ax.legend()
     return ax

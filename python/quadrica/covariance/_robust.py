@@ -125,12 +125,14 @@ class RobustScatter(ScatterEstimator):
             )
         return _text.facts(type(self).__name__, facts)
 
-    def plot_distances(self, X: Data, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_distances(
+        self, X: Data, *, ax: "Axes | None" = None, row_names: Data | None = None
+    ) -> "Axes":
         """Draw robust against classical distances. Masked outliers lie at the upper left."""
         from ._plots import draw_distances
 
         return draw_distances(
-            self._new_rows(X).values, self.ellipsoid_, ~in_memory(self.support_), ax
+            self._new_rows(X).values, self.ellipsoid_, ~in_memory(self.support_), ax, row_names
         )
 
 

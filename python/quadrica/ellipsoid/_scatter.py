@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _text
 from .._estimator import Estimator
 from .._input import Data, Floats
 from .._lazy import rowwise
@@ -38,6 +39,13 @@ class ScatterEstimator(Estimator):
         table = self._new_rows(X)
         with Job(table, self.n_jobs) as run:
             return self.ellipsoid_._shape.squared_distance(table.values, run)
+
+    def table(self) -> _text.Table:
+        """One row a column of the data: its centre, and its covariance with each column."""
+        location = self.location_
+        names = self._column_names()
+        columns = [("centre", location), *zip(names, self.covariance_.T, strict=True)]
+        return _text.Table(columns, names, "column")
 
     def _support_weights(self) -> Floats | None:
         return None

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .. import _text
 from .._errors import warn
 from .._estimator import Estimator
 from .._input import Data, Floats, Table, as_array, check_columns, refuse_lazy
 from .._lazy import rowwise
+from .._missing import to_numpy
 from ._fit import fit_growth
 
 if TYPE_CHECKING:
@@ -18,10 +20,10 @@ if TYPE_CHECKING:
 def _one_column(X: Data) -> tuple[Data, Table]:
     """The times, and an empty table with their column's name."""
     refuse_lazy(X, "X", "one growth curve", "fit_growth_batch fits many, by partition.")
-    times = np.asarray(X)
+    times = to_numpy(X)
     if times.ndim not in (1, 2) or times.shape[1:] not in [(), (1,)]:
         raise ValueError(f"X must be one column of times, but has the shape {times.shape}")
-    names = tuple(getattr(X, "columns", ()))
+    names = tuple(getattr(X, "column_names", None) or getattr(X, "columns", ()))
     return times.ravel(), Table(
         np.empty((0, 1)), names if names and isinstance(names[0], str) else None
     )
@@ -85,6 +87,11 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
         if self.status_ not in ("ok", "unsaturated"):
             warn(f"There is no curve, so every prediction is NaN. {self.result_.message}")
         return predict(times)
+
+    def table(self) -> _text.Table:
+        """One row, with the columns of `GrowthFits.to_dict`."""
+        columns = {"status": self.status_, **self.result_._columns()}
+        return _text.Table({name: [value] for name, value in columns.items()})
 
     def summary(self) -> str:
         """See `GrowthFit.summary`."""

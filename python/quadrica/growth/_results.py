@@ -132,6 +132,15 @@ class Results:
         """Standard errors by parameter name. The midpoint's is in days if the times are dates."""
         return _OnDemand(self._names, lambda name: self._get(f"stderr {name}"))
 
+    def _columns(self) -> dict[str, Any]:
+        """What a table of curves shows of each, after its status."""
+        derived = ["lag", "doubling_time", "rss", "aicc", "n_points", "n_missing"]
+        return {
+            **{name: getattr(self, name) for name in self._names},
+            **{f"{name}_stderr": values for name, values in self.stderr.items()},
+            **{name: getattr(self, name) for name in derived},
+        }
+
     def confint(self, level: float = 0.95) -> Mapping[str, Any]:
         """Profile-likelihood intervals by parameter name, each computed when it is looked up.
 

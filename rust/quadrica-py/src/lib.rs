@@ -1,6 +1,7 @@
 //! `quadrica._core`: converts arguments, releases the GIL and maps errors. The mathematics is in
 //! the `quadrica` crate, and the checks that name Python arguments are in the Python package.
 
+mod cells;
 mod convert;
 mod decision;
 mod discriminant;
@@ -18,6 +19,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::cells::{Cells, first_rows};
     #[pymodule_export]
     use crate::decision::Rule;
     #[pymodule_export]

@@ -13,9 +13,7 @@ import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from python_calamine import CalamineWorkbook
 from quadrica._checks import example
-from quadrica.cli import app
 from sklearn.svm import NuSVC
-from typer.testing import CliRunner
 
 from benchmarks.datasets import make_classes
 
@@ -23,20 +21,6 @@ CLEAN = (
     "size,mass,note,kind\n1.5,1200.25,x,a\n2.5,1300.5,y,a\n2,1100.75,z,a\n"
     "7.5,2100,x,b\n8,2400.5,y,b\n9.25,2200.5,z,b\n"
 )
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(command, content=None, **options):
-        if content is not None:
-            (tmp_path / "in").write_bytes(content.encode() if isinstance(content, str) else content)
-        result = CliRunner().invoke(app, command.split(), catch_exceptions=False, **options)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
-    return invoke
 
 
 def lda(run, content, options=""):
@@ -109,7 +93,7 @@ def test_other_formats_and_standard_input(run, tmp_path, suffix):
             "line 6, column 'mass' holds '24OO.5'",
             "--skip-line 6",
         ),
-        (CLEAN.replace("2400.5", ""), "line 6, column 'mass' is empty", "--columns size"),
+        (CLEAN.replace("2400.5", "?"), "line 6, column 'mass' holds '.'", "--na ?"),
         (
             CLEAN.replace("kind\n", "kind\n\ncm,g,,\n"),
             "line 3, column 'size' holds 'cm'",

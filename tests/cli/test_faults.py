@@ -5,19 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from quadrica.cli import app
-from typer.testing import CliRunner
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(command, content):
-        (tmp_path / "in").write_text(content)
-        return CliRunner().invoke(app, command.split(), catch_exceptions=False)
-
-    return invoke
 
 
 @pytest.mark.parametrize("last", ["Total,13,60", "Average,4.333,20"])
@@ -25,11 +12,11 @@ def test_a_row_of_totals_is_not_data(run, last):
     content = f"town,a,b\nAyr,1,10\nEly,4,30\nRye,8,20\n{last}\n"
     with pytest.raises(ValueError, match=r"line 5.*sums up the others.*--skip-line 5"):
         run("fit gaussian in", content)
-    assert json.loads(run("fit gaussian in --skip-line 5 --json", content).stdout)["rows"] == 3
+    assert json.loads(run("fit gaussian in --skip-line 5 --json", content))["rows"] == 3
 
 
 def test_a_row_that_is_only_called_total_is_data(run):
-    assert run("fit gaussian in", "firm,a\nShell,1\nEsso,4\nTotal,8\n").exit_code == 0
+    assert "Rows: 3\n" in run("fit gaussian in", "firm,a\nShell,1\nEsso,4\nTotal,8\n")
 
 
 def test_the_outlier_report_draws_one_ellipse(run, tmp_path):
