@@ -20,6 +20,8 @@ use crate::run::Run;
 
 /// The bytes that one thread splits at a time.
 const PIECE: usize = 4 << 20;
+/// Each piece has an array for each column, so a wide table's pieces are longer, by this much.
+const PIECE_A_COLUMN: usize = 4096;
 /// Short rows are padded, so a few bytes could ask for any amount of memory.
 const MOST_CELLS_A_BYTE: usize = 32;
 
@@ -190,11 +192,12 @@ fn split_piece(text: &str, file: &Bytes, delimiter: u8, width: usize) -> Result<
 fn split_pieces(file: &Bytes, delimiter: u8, width: usize) -> Result<Vec<Piece>, Fault> {
     let text = str::from_utf8(file).map_err(|_| (1, "or a later one is not UTF-8"))?;
     let split = |text| split_piece(text, file, delimiter, width);
+    let piece = PIECE.max(PIECE_A_COLUMN * width);
     let mut texts = Vec::new();
     let mut rest = text;
-    while let Some(end) = rest.as_bytes().iter().skip(PIECE).position(|&byte| byte == b'\n') {
-        texts.push(&rest[..=PIECE + end]);
-        rest = &rest[PIECE + end + 1..];
+    while let Some(end) = rest.as_bytes().iter().skip(piece).position(|&byte| byte == b'\n') {
+        texts.push(&rest[..=piece + end]);
+        rest = &rest[piece + end + 1..];
     }
     texts.push(rest);
     let in_parallel = || texts.par_iter().map(|t| split(t).ok()).collect();

@@ -32,14 +32,20 @@ _CLOSING_ROWS = 6
 _LARGEST = 1e300
 #: If these first rows show one decimal mark, it is the file's.
 _ROWS_SEEN = 200
+#: Polars takes time in the square of a series' chunks, so more columns than this are copied.
+_MOST_CHUNKS = 200
 
 CELL = pl.first()
+
+
+def _end_to_end(columns: list[pl.Series]) -> pl.Series:
+    return pl.concat(columns, rechunk=len(columns) > _MOST_CHUNKS)
 
 
 def each_cell(columns: Iterable[pl.Series], expression: pl.Expr) -> NDArray[Any]:
     """``expression`` of every ``CELL``, with one row for each of the columns."""
     parts = list(columns)
-    values = pl.concat(parts, rechunk=False).to_frame("cell").select(expression).to_series()
+    values = _end_to_end(parts).to_frame("cell").select(expression).to_series()
     return values.to_numpy(writable=True).reshape(len(parts), -1)
 
 
@@ -54,7 +60,7 @@ def _floats(columns: list[pl.Series], mark: str) -> Floats:
         text = _with_dot(mark).str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
         plain = pl.when(text.str.contains(_GROUPED)).then(text.str.replace_all(_GROUPING, ""))
         number = plain.otherwise(text).cast(pl.Float64, strict=False)
-        values.flat[odd] = each_cell([pl.concat(columns, rechunk=False)[odd]], number)[0]
+        values.flat[odd] = each_cell([_end_to_end(columns)[odd]], number)[0]
     return values
 
 
@@ -145,7 +151,7 @@ class Numbers:
         columns = [self._text[name] for name in names]
         values = _floats(columns, mark)
         odd = np.isnan(values)
-        words = pl.concat(columns, rechunk=False)[np.flatnonzero(odd)].str.strip_chars()
+        words = _end_to_end(columns)[np.flatnonzero(odd)].str.strip_chars()
         kinds = np.zeros(odd.shape, np.int8)
         kinds[odd] = each_cell([words], _kind(self._cells.layout.na))[0]
         for name, column, numbers, kind in zip(names, columns, values, kinds, strict=True):
