@@ -7,7 +7,7 @@
 use nalgebra::DMatrix;
 use pyo3::prelude::*;
 use quadrica::discriminant::gaussian;
-use quadrica::{Control, Detail, Summary};
+use quadrica::{ClassMoments, Control, Detail};
 
 fn ratio(
     reference: &DMatrix<f64>,
@@ -15,7 +15,7 @@ fn ratio(
     columns: &[usize],
 ) -> quadrica::Result<f64> {
     let (control, n) = (Control::default().serial(), columns.len() as f64);
-    let summary = Summary::of(
+    let summary = ClassMoments::of(
         (&reference.select_columns(columns)).into(),
         None,
         Detail::Covariances,

@@ -4,10 +4,10 @@ use numpy::{IntoPyArray, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrica::MetricParts;
-use quadrica::ellipsoid::{self as kernel, Ellipsoid, Fold, Options, Rule, partitioned};
+use quadrica::ellipsoid::{self as kernel, Ellipsoid, Fold, Options, Rule, distributed};
 
 use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, owned, raise};
-use crate::partitioned::{Data, PerRow, Place};
+use crate::distributed::{Data, PerRow, Place};
 use crate::run::{Run, passes};
 
 /// A solve costs about this many passes over small data.
@@ -95,11 +95,11 @@ impl Shape {
 
     fn log_likelihood(&self, py: Python, data: Data, beta: f64, run: Run) -> PyResult<f64> {
         match data.place()? {
-            Place::Here { rows, weights, .. } => run.go(py, passes(rows, 2), |control| {
+            Place::InMemory { rows, weights, .. } => run.go(py, passes(rows, 2), |control| {
                 self.0.log_likelihood(rows, weights, beta, control)
             }),
-            Place::Away(line) => run.go(py, f64::INFINITY, |control| {
-                partitioned::log_likelihood(line, &self.0, beta, control)
+            Place::Distributed(line) => run.go(py, f64::INFINITY, |control| {
+                distributed::log_likelihood(line, &self.0, beta, control)
             }),
         }
     }
@@ -145,15 +145,15 @@ pub fn ellipsoid_path<'py>(
     run: Run,
 ) -> PyResult<Vec<Fit<'py>>> {
     match data.place()? {
-        Place::Here { rows, weights, .. } => {
+        Place::InMemory { rows, weights, .. } => {
             let fits = run.go(py, passes(rows, SOLVE * betas.len()), |control| {
                 kernel::path(rows, weights, &betas, stop.into(), control)
             })?;
             fits.into_iter().map(|fit| Fit::new(py, fit)).collect()
         }
-        Place::Away(line) => {
+        Place::Distributed(line) => {
             let fits = run.go(py, f64::INFINITY, |control| {
-                partitioned::path(line, &betas, stop.into(), control)
+                distributed::path(line, &betas, stop.into(), control)
             })?;
             fits.into_iter().map(|fit| Fit::new(py, fit)).collect()
         }
@@ -169,15 +169,15 @@ pub fn penalized_ellipsoid<'py>(
     run: Run,
 ) -> PyResult<Fit<'py>> {
     match data.place()? {
-        Place::Here { rows, weights, .. } => {
+        Place::InMemory { rows, weights, .. } => {
             let fit = run.go(py, passes(rows, SOLVE), |control| {
                 kernel::penalized(rows, weights, penalty, stop.into(), control)
             })?;
             Fit::new(py, fit)
         }
-        Place::Away(line) => {
+        Place::Distributed(line) => {
             let fit = run.go(py, f64::INFINITY, |control| {
-                partitioned::penalized(line, penalty, stop.into(), control)
+                distributed::penalized(line, penalty, stop.into(), control)
             })?;
             Fit::new(py, fit)
         }
@@ -221,11 +221,11 @@ pub fn fit_classifier(
 ) -> PyResult<Classifier> {
     let rule = rule_named(rule)?;
     let kernel::Classifier { classes, intercepts, columns, .. } = match data.place()? {
-        Place::Here { rows, labels, weights } => run.go(py, passes(rows, SOLVE), |control| {
+        Place::InMemory { rows, labels, weights } => run.go(py, passes(rows, SOLVE), |control| {
             kernel::fit_classifier(rows, labels, weights, &betas, rule, stop.into(), control)
         }),
-        Place::Away(line) => run.go(py, f64::INFINITY, |control| {
-            partitioned::fit_classifier(line, &betas, rule, stop.into(), control)
+        Place::Distributed(line) => run.go(py, f64::INFINITY, |control| {
+            distributed::fit_classifier(line, &betas, rule, stop.into(), control)
         }),
     }?;
     let classes = classes.into_iter().map(|class| {

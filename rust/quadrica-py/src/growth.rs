@@ -53,7 +53,7 @@ fn row(fit: &Fit) -> Row {
         fit.rss,
         fit.aicc,
         fit.sigma,
-        fit.freedom,
+        fit.dof,
         fit.origin,
         fit.used as f64,
         fit.missing as f64,

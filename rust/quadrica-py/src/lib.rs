@@ -5,11 +5,11 @@ mod cells;
 mod convert;
 mod decision;
 mod discriminant;
+mod distributed;
 mod ellipsoid;
 mod growth;
 #[cfg(target_os = "linux")]
 mod pages;
-mod partitioned;
 mod robust;
 mod run;
 mod summary;
@@ -28,11 +28,11 @@ mod _core {
         Perceptron, descend, fisher, gaussian, least_squares, linear, pooled_ellipsoid, quadratic,
     };
     #[pymodule_export]
+    use crate::distributed::{answer, held_values, merge_replies};
+    #[pymodule_export]
     use crate::ellipsoid::{
         Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
-    #[pymodule_export]
-    use crate::partitioned::{answer, held_values, merge_replies};
     #[pymodule_export]
     use crate::robust::{fit_robust, pvalues, reweight};
     #[pymodule_export]

@@ -3,11 +3,11 @@
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use quadrica::Control;
-use quadrica::robust::{self as kernel, Criterion, Options, partitioned};
+use quadrica::robust::{self as kernel, Criterion, Options, distributed};
 
 use crate::convert::{Array, Vector};
+use crate::distributed::{Data, PerRow, Place};
 use crate::ellipsoid::Shape;
-use crate::partitioned::{Data, PerRow, Place};
 use crate::run::{Run, passes};
 
 /// An ellipsoid, the rows that it rests on, and the factor that makes it consistent.
@@ -52,12 +52,12 @@ pub fn fit_robust<'py>(
     let options = Options { coverage: options.0, starts: options.1, seed: options.2 };
     let criterion = if volume { Criterion::Volume } else { Criterion::Determinant };
     match data.place()? {
-        Place::Here { rows, .. } => {
+        Place::InMemory { rows, .. } => {
             let fit = |control: Control| kernel::fit(rows, criterion, options, control);
             Robust::new(py, run.go(py, f64::INFINITY, fit)?)
         }
-        Place::Away(line) => {
-            let fit = |control: Control| partitioned::fit(line, criterion, options, control);
+        Place::Distributed(line) => {
+            let fit = |control: Control| distributed::fit(line, criterion, options, control);
             Robust::new(py, run.go(py, f64::INFINITY, fit)?)
         }
     }
@@ -72,14 +72,14 @@ pub fn reweight<'py>(
     run: Run,
 ) -> PyResult<Estimate<'py>> {
     match data.place()? {
-        Place::Here { rows, .. } => {
+        Place::InMemory { rows, .. } => {
             let grow = |control: Control| {
                 kernel::reweight(rows, &kernel::nearest_half(rows, &shape.0, control)?, control)
             };
             Estimate::new(py, run.go(py, passes(rows, 20), grow)?)
         }
-        Place::Away(line) => {
-            let grow = |control: Control| partitioned::reweight(line, &shape.0, control);
+        Place::Distributed(line) => {
+            let grow = |control: Control| distributed::reweight(line, &shape.0, control);
             Estimate::new(py, run.go(py, f64::INFINITY, grow)?)
         }
     }

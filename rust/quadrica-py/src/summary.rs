@@ -12,7 +12,7 @@ use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, optional, owne
 use crate::run::{Run, passes};
 
 #[pyclass(frozen, module = "quadrica._core")]
-pub struct Summary(pub quadrica::Summary);
+pub struct Summary(pub quadrica::ClassMoments);
 
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
@@ -40,10 +40,10 @@ impl Summary {
         let detail = if keep == "variances" { Detail::Variances } else { Detail::Covariances };
         let summary = run.go(py, passes(rows, 2), |control| {
             let summary = match labels {
-                Some(labels) => {
-                    quadrica::Summary::by_class(rows, labels, classes, weights, detail, control)?
-                }
-                None => quadrica::Summary::of(rows, weights, detail, control)?,
+                Some(labels) => quadrica::ClassMoments::by_class(
+                    rows, labels, classes, weights, detail, control,
+                )?,
+                None => quadrica::ClassMoments::of(rows, weights, detail, control)?,
             };
             if keep == "pooled" { summary.pooled() } else { Ok(summary) }
         })?;
@@ -66,7 +66,7 @@ impl Summary {
             Ok(Moments { weight, origin: Vec::into(origin), offset: Vec::into(offset), scatter })
         };
         let classes = classes.into_iter().map(convert).collect::<PyResult<_>>()?;
-        quadrica::Summary::new(units.into(), classes).map(Self).map_err(raise)
+        quadrica::ClassMoments::new(units.into(), classes).map(Self).map_err(raise)
     }
 
     fn to_parts<'py>(&self, py: Python<'py>) -> (Vec<f64>, Vec<Class<Grid<'py>>>) {

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrica::ward::{self as kernel, Distances, Linkage, Search};
+use quadrica::hierarchy::{self as kernel, Distances, Linkage, Search};
 
 use crate::convert::{Array, Grid, Matrix, Table, Vector, grid, optional, raise};
 use crate::run::Run;

@@ -11,9 +11,9 @@ use nalgebra::{DMatrix, DVector};
 use quadrica::discriminant::{self, Correction, LinearFunctions, Perceptron, Shrinkage, Training};
 use quadrica::ellipsoid::{self, Rule};
 use quadrica::growth::{self, Curves, Settings};
+use quadrica::hierarchy::{Search, ward};
 use quadrica::robust::{self, Criterion};
-use quadrica::ward::{Search, ward};
-use quadrica::{Control, DecisionRule, Detail, Rows, Summary};
+use quadrica::{ClassMoments, Control, DecisionRule, Detail, Rows};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -37,7 +37,7 @@ fn timed<T>(
 
 /// Five epochs from zero, on standardised columns.
 fn perceptron(rows: Rows, labels: &[usize], control: Control) -> Outcome<DecisionRule> {
-    let summary = Summary::of(rows, None, Detail::Variances, control)?;
+    let summary = ClassMoments::of(rows, None, Detail::Variances, control)?;
     let start = LinearFunctions {
         origin: DVector::from_column_slice(summary.means().as_slice()),
         slopes: DMatrix::zeros(rows.columns(), 1),
@@ -60,7 +60,7 @@ fn perceptron(rows: Rows, labels: &[usize], control: Control) -> Outcome<Decisio
 
 fn classifier(method: &str, rows: Rows, labels: &[usize]) -> Outcome<DecisionRule> {
     let (control, classes) = (Control::default(), labels.iter().max().map_or(0, |k| k + 1));
-    let summary = |detail| Summary::by_class(rows, labels, classes, None, detail, control);
+    let summary = |detail| ClassMoments::by_class(rows, labels, classes, None, detail, control);
     let full = || summary(Detail::Covariances);
     Ok(match method {
         "lda" => discriminant::linear(&full()?, None, Shrinkage::None)?.functions.rule()?,
@@ -96,7 +96,14 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
         }
         ("gaussian", _) => timed(
             budget,
-            || Ok(discriminant::gaussian(&Summary::of(rows, None, Detail::Covariances, control)?)?),
+            || {
+                Ok(discriminant::gaussian(&ClassMoments::of(
+                    rows,
+                    None,
+                    Detail::Covariances,
+                    control,
+                )?)?)
+            },
             |fit| Ok(fit.ellipsoid.covariance()?.as_slice().to_vec()),
         ),
         (method @ ("mcd" | "mve"), _) => {

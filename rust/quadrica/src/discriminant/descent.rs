@@ -7,16 +7,19 @@ use nalgebra::{DMatrix, DVector};
 
 use super::functions::LinearFunctions;
 use super::least_squares::Normal;
-use super::spread::Treatment;
+use crate::data::classes;
+use crate::data::rows::Rows;
+use crate::data::sample::check_weights;
 use crate::error::{ensure_range, ensure_size};
-use crate::sample::check_weights;
-use crate::simd::{add_scaled, dot, prefetch};
-use crate::{Control, Error, Result, Rows, Summary, classes};
+use crate::kernel::simd::{add_scaled, dot, prefetch};
+use crate::moments::by_class::ClassMoments;
+use crate::moments::regularized::Treatment;
+use crate::{Control, Error, Result};
 
 /// Which rows a step looks at.
 #[derive(Clone, Copy, Debug)]
 pub enum Method<'a> {
-    /// All of the summary's.
+    /// All those that the moments were taken of.
     Batch,
     /// One at a time, of these. An iteration is one pass over them.
     Online {
@@ -59,7 +62,7 @@ pub struct Descent {
 
 /// Descends on the loss of [`least_squares`](super::least_squares), from `start` or from zero.
 pub fn descend(
-    summary: &Summary,
+    class_moments: &ClassMoments,
     method: Method,
     start: Option<&LinearFunctions>,
     schedule: Schedule,
@@ -68,12 +71,12 @@ pub fn descend(
     let rate = schedule.learning_rate.unwrap_or(1.0);
     ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
     ensure_range("tol", schedule.tol, schedule.tol >= 0.0, "0 or more")?;
-    let (normal, weight) = (Normal::new(summary, schedule.alpha)?, summary.weight()?);
+    let (normal, weight) = (Normal::new(class_moments, schedule.alpha)?, class_moments.weight()?);
     let (n, targets) = normal.cross.shape();
     // One over the curvature along each used column. Stepping by it is stepping on standard columns.
     let (curvatures, mut inverse) =
         (normal.covariance.diagonal() + &normal.ridge, DVector::zeros(n));
-    normal.spread.treatment.columns.iter().for_each(|&j| inverse[j] = curvatures[j].recip());
+    normal.regularized.treatment.columns.iter().for_each(|&j| inverse[j] = curvatures[j].recip());
 
     let (mut slopes, mut values) = (DMatrix::zeros(n, targets), DVector::zeros(targets));
     if let Some(start) = start {
@@ -81,9 +84,10 @@ pub fn descend(
         ensure_size("starting values", targets, start.values.len())?;
         ensure_size("columns in the starting origin", n, start.origin.len())?;
         slopes = DMatrix::from_fn(n, targets, |j, k| {
-            start.slopes.as_slice()[k * n + j] * summary.units()[j]
+            start.slopes.as_slice()[k * n + j] * class_moments.units()[j]
         });
-        let shift = (&normal.origin - &start.origin).component_div(summary.units()) + &normal.drift;
+        let shift =
+            (&normal.origin - &start.origin).component_div(class_moments.units()) + &normal.drift;
         values = &start.values + slopes.tr_mul(&shift);
         (0..n).filter(|&j| inverse[j] == 0.0).for_each(|j| slopes.fill_row(j, 0.0));
     }
@@ -94,10 +98,10 @@ pub fn descend(
     let mut passes = match method {
         Method::Batch => None,
         Method::Online { rows, labels, weights, shuffle } => {
-            classes::check_labels(rows, labels, summary.classes().len())?;
+            classes::check_labels(rows, labels, class_moments.classes().len())?;
             ensure_size("columns", n, rows.columns())?;
             weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
-            Some(Passes::new(rows, labels, weights, shuffle, &normal, summary, &inverse))
+            Some(Passes::new(rows, labels, weights, shuffle, &normal, class_moments, &inverse))
         }
     };
     let mut step = schedule.learning_rate.unwrap_or_else(|| match &passes {
@@ -140,8 +144,8 @@ pub fn descend(
         }
     };
     Ok(Descent {
-        functions: normal.functions(summary, slopes, &values)?,
-        treatment: normal.spread.treatment,
+        functions: normal.functions(class_moments, slopes, &values)?,
+        treatment: normal.regularized.treatment,
         losses,
         converged,
     })
@@ -156,7 +160,7 @@ struct Passes<'a> {
     order: Vec<usize>,
     rng: Option<fastrand::Rng>,
     origin: DVector<f64>,
-    /// Takes `x - origin` to standard columns, and a standard slope to one in the summary's units.
+    /// Takes `x - origin` to standard columns, and a standard slope to one in the moments' units.
     to_standard: DVector<f64>,
     scales: DVector<f64>,
     /// The penalty's share of each standard column's curvature.
@@ -170,7 +174,7 @@ impl<'a> Passes<'a> {
         weights: Option<&[f64]>,
         shuffle: Option<u64>,
         normal: &Normal,
-        summary: &Summary,
+        class_moments: &ClassMoments,
         inverse: &DVector<f64>,
     ) -> Self {
         let mut weights = weights.map_or_else(|| vec![1.0; rows.len()], <[f64]>::to_vec);
@@ -179,7 +183,7 @@ impl<'a> Passes<'a> {
         weights.iter_mut().for_each(|weight| *weight /= mean);
         let (scales, origin) = (inverse.map(f64::sqrt), normal.origin.clone());
         let (to_standard, decay) =
-            (scales.component_div(summary.units()), normal.ridge.component_mul(inverse));
+            (scales.component_div(class_moments.units()), normal.ridge.component_mul(inverse));
         Self {
             rows,
             labels,

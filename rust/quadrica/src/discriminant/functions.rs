@@ -2,7 +2,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::{DecisionRule, Error, Result};
+use crate::moments::regularized::per_unit;
+use crate::quadratic_form::decision::DecisionRule;
+use crate::{Error, Result};
 
 /// `values[k] + (x - origin) · slopes.column(k)`: one function a class, or for two classes just
 /// one, which is positive for the second.
@@ -63,10 +65,4 @@ pub(super) fn ensure_finite_slopes(slopes: &DMatrix<f64>) -> Result<()> {
             at % slopes.nrows()
         ))),
     }
-}
-
-/// Each column divided, entry by entry, by `units`.
-pub(super) fn per_unit(mut columns: DMatrix<f64>, units: &DVector<f64>) -> DMatrix<f64> {
-    columns.column_iter_mut().for_each(|mut column| column.component_div_assign(units));
-    columns
 }

@@ -1,15 +1,18 @@
 //! The Gaussian estimate of one class, and the quadratic discriminant of several.
 
-use super::linear::{checked_priors, log_prior, pooled_spread};
-use super::spread::{Shrinkage, Treatment, ensure_workable};
+use super::linear::{checked_priors, log_prior, pooled_covariance};
 use crate::error::ensure_memory;
-use crate::hull::{noise, of_moments};
-use crate::metric::Metric;
-use crate::moments::Moments;
-use crate::pool::Pool;
-use crate::scatter::Scatter;
-use crate::shape::Ellipsoid;
-use crate::{Control, DecisionRule, Result, Summary};
+use crate::linalg::whitening::noise;
+use crate::moments::by_class::ClassMoments;
+use crate::moments::pooling::PooledCovariance;
+use crate::moments::regularized::{Shrinkage, Treatment, ensure_workable};
+use crate::moments::scatter::Scatter;
+use crate::moments::weighted::Moments;
+use crate::quadratic_form::affine_hull::of_moments;
+use crate::quadratic_form::decision::DecisionRule;
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::{Control, Result};
 
 /// A mean and a maximum-likelihood covariance.
 #[derive(Clone, Debug)]
@@ -21,19 +24,19 @@ pub struct Gaussian {
     pub is_rough: bool,
 }
 
-/// The Gaussian estimate for all of a summary's rows.
-pub fn gaussian(summary: &Summary) -> Result<Gaussian> {
-    ensure_workable(summary)?;
-    let n = summary.units().len();
+/// The Gaussian estimate for the rows of all classes.
+pub fn gaussian(class_moments: &ClassMoments) -> Result<Gaussian> {
+    ensure_workable(class_moments)?;
+    let n = class_moments.units().len();
     ensure_memory(5.0 * (n as f64).powi(2), || format!("the covariance of {n} columns"))?;
     let (total, columns): (_, Vec<usize>) =
-        (summary.total()?, (0..summary.units().len()).collect());
+        (class_moments.total()?, (0..class_moments.units().len()).collect());
     let Moments { origin, offset, .. } = &total;
     let metric = of_moments(
         origin.as_slice(),
         offset.as_slice(),
         total.covariance().into_full()?,
-        summary.units().as_slice(),
+        class_moments.units().as_slice(),
     );
     Ok(Gaussian {
         is_rough: metric.rank() < columns.len() || metric.is_thin(),
@@ -64,27 +67,29 @@ pub struct Quadratic {
 
 /// Gaussian classes, each with its own maximum-likelihood covariance.
 pub fn quadratic(
-    summary: &Summary,
+    class_moments: &ClassMoments,
     priors: Option<&[f64]>,
     shrinkage: Shrinkage,
     control: Control,
 ) -> Result<Quadratic> {
-    let priors = checked_priors(summary, priors)?;
-    let average = summary.departures(&priors).0;
-    let spread = pooled_spread(summary, shrinkage)?;
-    spread.ensure_some_column()?;
-    let (treatment, columns) = (spread.treatment.clone(), spread.treatment.columns);
-    let (n, ones, weight) = (columns.len(), vec![1.0; columns.len()], summary.weight()?);
-    let count = summary.classes().len();
+    let priors = checked_priors(class_moments, priors)?;
+    let average = class_moments.departures(&priors).0;
+    let regularized = pooled_covariance(class_moments, shrinkage)?;
+    regularized.ensure_some_column()?;
+    let (treatment, columns) = (regularized.treatment.clone(), regularized.treatment.columns);
+    let (n, ones, weight) = (columns.len(), vec![1.0; columns.len()], class_moments.weight()?);
+    let count = class_moments.classes().len();
     ensure_memory((3 * count + 6) as f64 * (n as f64).powi(2), || {
         format!("{count} covariances of {n} columns")
     })?;
     let pick = |values: &[f64]| columns.iter().map(|&j| values[j]).collect::<Vec<f64>>();
-    let units = pick(summary.units().as_slice());
-    let pool =
-        Pool::new(summary.within()?.of_scaled(&columns, &ones).into_full()? / weight, weight);
+    let units = pick(class_moments.units().as_slice());
+    let pool = PooledCovariance::new(
+        class_moments.within()?.of_scaled(&columns, &ones).into_full()? / weight,
+        weight,
+    );
 
-    let fits = control.map(summary.classes(), |class| {
+    let fits = control.map(class_moments.classes(), |class| {
         let (origin, offset) = if class.weight > 0.0 {
             (pick(class.origin.as_slice()), pick(class.offset.as_slice()))
         } else {
@@ -124,6 +129,7 @@ pub fn quadratic(
         .zip(&priors)
         .map(|(shape, &prior)| shape.log_det_q() + log_prior(prior))
         .collect();
-    let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, summary.units().len())?;
+    let rule =
+        DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, class_moments.units().len())?;
     Ok(Quadratic { ellipsoids, intercepts, priors, shrinkage, ranks, pooling, treatment, rule })
 }

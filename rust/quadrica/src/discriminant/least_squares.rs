@@ -2,14 +2,15 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::functions::{LinearFunctions, per_unit};
+use super::functions::LinearFunctions;
 use super::linear::checked_priors;
-use super::spread::{Spread, Treatment, ensure_workable};
+use crate::Result;
 use crate::error::ensure_range;
-use crate::scatter::Scatter;
-use crate::{Result, Summary};
+use crate::moments::by_class::ClassMoments;
+use crate::moments::regularized::{RegularizedCovariance, Treatment, ensure_workable, per_unit};
+use crate::moments::scatter::Scatter;
 
-/// The normal equations, per unit of weight, for centred columns in the summary's units.
+/// The normal equations, per unit of weight, for centred columns in the moments' units.
 pub(super) struct Normal {
     pub origin: DVector<f64>,
     /// The true mean less the rounded `origin`.
@@ -19,15 +20,15 @@ pub(super) struct Normal {
     pub cross: DMatrix<f64>,
     pub means: DVector<f64>,
     pub ridge: DVector<f64>,
-    pub spread: Spread,
+    pub regularized: RegularizedCovariance,
 }
 
 impl Normal {
-    pub fn new(summary: &Summary, alpha: f64) -> Result<Self> {
+    pub fn new(class_moments: &ClassMoments, alpha: f64) -> Result<Self> {
         ensure_range("alpha", alpha, alpha >= 0.0 && alpha.is_finite(), "finite and not negative")?;
-        ensure_workable(summary)?;
-        let (weight, shares) = (summary.weight()?, checked_priors(summary, None)?);
-        let (origin, departures) = summary.departures(&shares);
+        ensure_workable(class_moments)?;
+        let (weight, shares) = (class_moments.weight()?, checked_priors(class_moments, None)?);
+        let (origin, departures) = class_moments.departures(&shares);
         let drift = &departures * DVector::from_column_slice(&shares);
         // Two classes need one target, that of the second.
         let first = usize::from(shares.len() == 2);
@@ -35,23 +36,24 @@ impl Normal {
             2.0 * shares[first + k] * (departures[(j, first + k)] - drift[j])
         });
         let means = DVector::from_fn(cross.ncols(), |k, _| 2.0 * shares[first + k] - 1.0);
-        let covariance = summary.total()?.covariance();
-        let ridge = summary.units().map(|unit| (alpha / weight / unit / unit).min(1e300));
-        let spread = Spread::new(
-            summary,
+        let covariance = class_moments.total()?.covariance();
+        let ridge = class_moments.units().map(|unit| (alpha / weight / unit / unit).min(1e300));
+        let regularized = RegularizedCovariance::new(
+            class_moments,
             &covariance,
             &DMatrix::zeros(origin.len(), 1),
             weight - 1.0,
             alpha > 0.0,
         )?;
-        Ok(Self { origin, drift, covariance, cross, means, ridge, spread })
+        Ok(Self { origin, drift, covariance, cross, means, ridge, regularized })
     }
 
     pub fn solve(&self) -> Result<DMatrix<f64>> {
-        let mut slopes = self.spread.solve(&self.cross, Some(&self.ridge))?;
+        let mut slopes = self.regularized.solve(&self.cross, Some(&self.ridge))?;
         // A singular system is solved with a small ridge, whose bias refining removes.
-        for _ in 0..if self.spread.lacks_rows { 2 } else { 0 } {
-            slopes += self.spread.solve(&(&self.cross - self.curve(&slopes)), Some(&self.ridge))?;
+        for _ in 0..if self.regularized.lacks_rows { 2 } else { 0 } {
+            slopes +=
+                self.regularized.solve(&(&self.cross - self.curve(&slopes)), Some(&self.ridge))?;
         }
         Ok(slopes)
     }
@@ -65,14 +67,14 @@ impl Normal {
     /// The functions with these `slopes`, and these `values` at the mean.
     pub fn functions(
         &self,
-        summary: &Summary,
+        class_moments: &ClassMoments,
         slopes: DMatrix<f64>,
         values: &DVector<f64>,
     ) -> Result<LinearFunctions> {
         let values = values - slopes.tr_mul(&self.drift);
         LinearFunctions {
             origin: self.origin.clone(),
-            slopes: per_unit(slopes, summary.units()),
+            slopes: per_unit(slopes, class_moments.units()),
             values,
         }
         .checked()
@@ -81,7 +83,13 @@ impl Normal {
 
 /// Minimises `½ Σ w (g(x) - target)² + ½ alpha |slopes|²` in closed form. With too few rows and no
 /// `alpha`, it gives the smallest slopes on standardised columns that fit exactly.
-pub fn least_squares(summary: &Summary, alpha: f64) -> Result<(LinearFunctions, Treatment)> {
-    let normal = Normal::new(summary, alpha)?;
-    Ok((normal.functions(summary, normal.solve()?, &normal.means)?, normal.spread.treatment))
+pub fn least_squares(
+    class_moments: &ClassMoments,
+    alpha: f64,
+) -> Result<(LinearFunctions, Treatment)> {
+    let normal = Normal::new(class_moments, alpha)?;
+    Ok((
+        normal.functions(class_moments, normal.solve()?, &normal.means)?,
+        normal.regularized.treatment,
+    ))
 }

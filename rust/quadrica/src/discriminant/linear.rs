@@ -2,13 +2,16 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
-use super::spread::{Shrinkage, Spread, Treatment, ensure_workable};
+use super::functions::{LinearFunctions, ensure_finite_slopes};
 use crate::error::{ensure_range, ensure_size};
-use crate::factor::{Factor, product, view};
-use crate::metric::Metric;
-use crate::shape::Ellipsoid;
-use crate::{Error, Result, Summary};
+use crate::linalg::triangular::{Factor, product, view};
+use crate::moments::by_class::ClassMoments;
+use crate::moments::regularized::{
+    RegularizedCovariance, Shrinkage, Treatment, ensure_workable, per_unit,
+};
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::{Error, Result};
 
 /// A fitted linear discriminant.
 #[derive(Clone, Debug)]
@@ -29,8 +32,11 @@ pub struct Linear {
 }
 
 /// The priors given, or the classes' shares. A class that has no rows yet gets none.
-pub(super) fn checked_priors(summary: &Summary, given: Option<&[f64]>) -> Result<Vec<f64>> {
-    let weights = summary.weights();
+pub(super) fn checked_priors(
+    class_moments: &ClassMoments,
+    given: Option<&[f64]>,
+) -> Result<Vec<f64>> {
+    let weights = class_moments.weights();
     if let Some(given) = given {
         ensure_size("priors, one a class", weights.len(), given.len())?;
         given.iter().try_for_each(|&p| {
@@ -57,55 +63,70 @@ pub(super) fn log_prior(prior: f64) -> f64 {
 }
 
 /// The degrees of freedom within classes.
-pub(super) fn freedom(summary: &Summary) -> f64 {
-    summary.classes().iter().map(|class| (class.weight - 1.0).max(0.0)).sum()
+pub(super) fn dof(class_moments: &ClassMoments) -> f64 {
+    class_moments.classes().iter().map(|class| (class.weight - 1.0).max(0.0)).sum()
 }
 
 /// The pooled covariance, ready to solve with. No priors affect it.
-pub(super) fn pooled_spread(summary: &Summary, shrinkage: Shrinkage) -> Result<Spread> {
-    ensure_workable(summary)?;
-    let departures = summary.departures(&checked_priors(summary, None)?).1;
-    let covariance = summary.within()?.times(summary.weight()?.recip());
+pub(super) fn pooled_covariance(
+    class_moments: &ClassMoments,
+    shrinkage: Shrinkage,
+) -> Result<RegularizedCovariance> {
+    ensure_workable(class_moments)?;
+    let departures = class_moments.departures(&checked_priors(class_moments, None)?).1;
+    let covariance = class_moments.within()?.times(class_moments.weight()?.recip());
     let shrinks = !matches!(shrinkage, Shrinkage::None | Shrinkage::Fixed(0.0));
-    Spread::new(summary, &covariance, &departures, freedom(summary), shrinks)?.shrunk(shrinkage)
+    RegularizedCovariance::new(
+        class_moments,
+        &covariance,
+        &departures,
+        dof(class_moments),
+        shrinks,
+    )?
+    .shrunk(shrinkage)
 }
 
 /// Gaussian classes with one covariance, the maximum-likelihood one (divisor m).
-pub fn linear(summary: &Summary, priors: Option<&[f64]>, shrinkage: Shrinkage) -> Result<Linear> {
-    let (weight, priors) = (summary.weight()?, checked_priors(summary, priors)?);
-    let (origin, departures) = summary.departures(&priors);
-    let spread = pooled_spread(summary, shrinkage)?;
-    let slopes = spread.solve(&departures, None)?;
+pub fn linear(
+    class_moments: &ClassMoments,
+    priors: Option<&[f64]>,
+    shrinkage: Shrinkage,
+) -> Result<Linear> {
+    let (weight, priors) = (class_moments.weight()?, checked_priors(class_moments, priors)?);
+    let (origin, departures) = class_moments.departures(&priors);
+    let regularized = pooled_covariance(class_moments, shrinkage)?;
+    let slopes = regularized.solve(&departures, None)?;
     let value =
         |k: usize, _| log_prior(priors[k]) - 0.5 * slopes.column(k).dot(&departures.column(k));
     let values = DVector::from_fn(priors.len(), value);
 
-    let with_rows = summary.classes().iter().filter(|class| class.weight > 0.0).count();
-    let count = (with_rows - 1).min(spread.treatment.columns.len());
-    let (ratios, directions) = canonical(&spread, &departures, &priors, count)?;
-    let shares = checked_priors(summary, None)?;
+    let with_rows = class_moments.classes().iter().filter(|class| class.weight > 0.0).count();
+    let count = (with_rows - 1).min(regularized.treatment.columns.len());
+    let (ratios, directions) = canonical(&regularized, &departures, &priors, count)?;
+    let shares = checked_priors(class_moments, None)?;
     let by_share = if shares == priors {
         ratios.clone()
     } else {
-        canonical(&spread, &departures, &shares, count)?.0
+        canonical(&regularized, &departures, &shares, count)?.0
     };
-    let unbiased = if freedom(summary) > 0.0 { (freedom(summary) / weight).sqrt() } else { 1.0 };
-    let scalings = per_unit(directions * unbiased, summary.units());
+    let unbiased =
+        if dof(class_moments) > 0.0 { (dof(class_moments) / weight).sqrt() } else { 1.0 };
+    let scalings = per_unit(directions * unbiased, class_moments.units());
     ensure_finite_slopes(&scalings)?;
     Ok(Linear {
-        functions: LinearFunctions::per_class(origin, summary.units(), slopes, values)?,
+        functions: LinearFunctions::per_class(origin, class_moments.units(), slopes, values)?,
         priors,
         scalings,
         ratios,
         wilks_lambda: by_share.iter().map(|ratio| (1.0 + ratio).recip()).product(),
-        treatment: spread.treatment,
+        treatment: regularized.treatment,
     })
 }
 
 /// The `count` leading solutions of `B v = ratio · W v`, with `vᵀ W v = 1`, where `B` is the scatter
 /// of the class means under `shares`. The eigenproblem is no larger than the classes or the columns.
 fn canonical(
-    spread: &Spread,
+    regularized: &RegularizedCovariance,
     departures: &DMatrix<f64>,
     shares: &[f64],
     count: usize,
@@ -117,7 +138,7 @@ fn canonical(
     if root.ncols() > root.nrows() + 1 {
         root = root.transpose().qr().r().transpose();
     }
-    let solved = spread.solve(&root, None)?;
+    let solved = regularized.solve(&root, None)?;
     let eigen =
         product(view(&root).transpose(), view(&solved)).try_symmetric_eigen(f64::EPSILON, 100_000);
     let eigen =
@@ -143,24 +164,31 @@ fn canonical(
 }
 
 /// The covariance that [`linear`] uses, on the columns that it uses, centred on zero.
-pub fn pooled_ellipsoid(summary: &Summary, shrinkage: Shrinkage) -> Result<Ellipsoid> {
-    let spread = pooled_spread(summary, shrinkage)?;
-    spread.ensure_some_column()?;
-    let (columns, n) = (&spread.treatment.columns, spread.treatment.columns.len());
-    let factor = Factor::cholesky(spread.covariance()?, vec![0.0; n]);
+pub fn pooled_ellipsoid(class_moments: &ClassMoments, shrinkage: Shrinkage) -> Result<Ellipsoid> {
+    let regularized = pooled_covariance(class_moments, shrinkage)?;
+    regularized.ensure_some_column()?;
+    let (columns, n) = (&regularized.treatment.columns, regularized.treatment.columns.len());
+    let factor = Factor::cholesky(regularized.covariance()?, vec![0.0; n]);
     let factor =
         factor.ok_or_else(|| Error::Invalid("the pooled covariance is singular".into()))?;
-    let units: Vec<f64> = columns.iter().map(|&j| summary.units()[j]).collect();
+    let units: Vec<f64> = columns.iter().map(|&j| class_moments.units()[j]).collect();
     Ok(Ellipsoid { metric: Metric::new((0..n).collect(), vec![0.0; n], factor.in_units(&units)) })
 }
 
 /// Fisher's function for two classes: slopes `(k₁Σ₁ + k₂Σ₂)⁻¹(m₂ - m₁)`, and zero at `k₁m₁ + k₂m₂`,
 /// with `k` scaled to sum to 1. By default `k` is the classes' shares.
-pub fn fisher(summary: &Summary, k: Option<[f64; 2]>) -> Result<(LinearFunctions, Treatment)> {
-    let [first, second] = summary.classes() else {
-        return Err(Error::Size { what: "classes", expected: 2, found: summary.classes().len() });
+pub fn fisher(
+    class_moments: &ClassMoments,
+    k: Option<[f64; 2]>,
+) -> Result<(LinearFunctions, Treatment)> {
+    let [first, second] = class_moments.classes() else {
+        return Err(Error::Size {
+            what: "classes",
+            expected: 2,
+            found: class_moments.classes().len(),
+        });
     };
-    ensure_workable(summary)?;
+    ensure_workable(class_moments)?;
     let lighter = first.weight.min(second.weight);
     ensure_range("the weight of each class", lighter, lighter > 0.0, "positive")?;
     let k = k.unwrap_or([first.weight, second.weight]);
@@ -169,12 +197,21 @@ pub fn fisher(summary: &Summary, k: Option<[f64; 2]>) -> Result<(LinearFunctions
     })?;
     ensure_range("the sum of k", k[0] + k[1], (k[0] + k[1]).is_normal(), "positive")?;
     let k = k.map(|one| one / (k[0] + k[1]));
-    let (origin, departures) = summary.departures(&k);
+    let (origin, departures) = class_moments.departures(&k);
     let covariance = first.covariance().times(k[0]).plus(second.covariance().times(k[1]))?;
-    let spread = Spread::new(summary, &covariance, &departures, freedom(summary), false)?
-        .shrunk(Shrinkage::None)?;
-    let slopes = spread.solve(&departures, None)?;
+    let regularized = RegularizedCovariance::new(
+        class_moments,
+        &covariance,
+        &departures,
+        dof(class_moments),
+        false,
+    )?
+    .shrunk(Shrinkage::None)?;
+    let slopes = regularized.solve(&departures, None)?;
     // The origin is rounded, so the function is not quite zero there.
     let values = -slopes.tr_mul(&(departures * DVector::from_column_slice(&k)));
-    Ok((LinearFunctions::per_class(origin, summary.units(), slopes, values)?, spread.treatment))
+    Ok((
+        LinearFunctions::per_class(origin, class_moments.units(), slopes, values)?,
+        regularized.treatment,
+    ))
 }

@@ -1,16 +1,17 @@
 //! Gaussian estimates, and the linear and quadratic discriminants.
 //!
-//! All but the perceptron and row-by-row descent need only a [`Summary`](crate::Summary) of their
+//! All but the perceptron and row-by-row descent need only a [`ClassMoments`](crate::ClassMoments) of their
 //! data, which takes one pass and can be merged. What remains costs about n³/6.
 //!
 //! ```
 //! use quadrica::discriminant::{Shrinkage, linear};
-//! use quadrica::{Control, Detail, Rows, Summary};
+//! use quadrica::{Control, Detail, Rows, ClassMoments};
 //!
 //! let cells = [0.0, 5.0, 1.0, 1.0, 5.0, 0.0, 9.0, 5.0, 5.0, 9.0, 6.0, 6.0];
 //! let (rows, labels) = (Rows::row_major(&cells, 6, 2)?, [0, 0, 0, 1, 1, 1]);
-//! let summary = Summary::by_class(rows, &labels, 2, None, Detail::Covariances, Control::default())?;
-//! let model = linear(&summary, None, Shrinkage::None)?;
+//! let detail = Detail::Covariances;
+//! let moments = ClassMoments::by_class(rows, &labels, 2, None, detail, Control::default())?;
+//! let model = linear(&moments, None, Shrinkage::None)?;
 //! assert_eq!(model.functions.rule()?.predict(rows, Control::default())?, labels);
 //! # Ok::<(), quadrica::Error>(())
 //! ```
@@ -21,12 +22,11 @@ mod gaussian;
 mod least_squares;
 mod linear;
 mod perceptron;
-mod spread;
 
+pub use crate::moments::regularized::{Shrinkage, Treatment};
 pub use descent::{Descent, Method, Schedule, descend};
 pub use functions::LinearFunctions;
 pub use gaussian::{Gaussian, Quadratic, gaussian, quadratic};
 pub use least_squares::least_squares;
 pub use linear::{Linear, fisher, linear, pooled_ellipsoid};
 pub use perceptron::{Correction, Perceptron, Step, Training};
-pub use spread::{Shrinkage, Treatment};

@@ -7,12 +7,15 @@
 use nalgebra::{DMatrix, DVector};
 use pulp::Simd;
 
-use super::functions::{LinearFunctions, ensure_finite_slopes, per_unit};
+use super::functions::{LinearFunctions, ensure_finite_slopes};
 use crate::control::pieces;
+use crate::data::classes;
+use crate::data::rows::Rows;
 use crate::error::{ensure_memory, ensure_range, ensure_size};
-use crate::simd::{Aligned, add_scaled_with, arch};
-use crate::tile::{TILE, Tile};
-use crate::{Control, Error, Result, Rows, classes};
+use crate::kernel::simd::{Aligned, add_scaled_with, arch};
+use crate::kernel::tile::{TILE, Tile};
+use crate::moments::regularized::per_unit;
+use crate::{Control, Error, Result};
 
 /// Up to this many rows, the weights after every update are tried for the pocket.
 const FEW_ROWS: usize = 256;

@@ -9,16 +9,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::memory::Solver;
+use super::in_memory::Solver;
 use super::solver::{Fit, Options};
-use crate::dual::survey::ensure_beta;
+use crate::data::classes;
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
 use crate::error::ensure_memory;
-use crate::factor::{lower_gram, view};
-use crate::metric::Metric;
-use crate::pool::Pool;
-use crate::sample::Sample;
-use crate::shape::Ellipsoid;
-use crate::{Control, DecisionRule, Error, Result, Rows, classes, hull};
+use crate::linalg::triangular::{lower_gram, view};
+use crate::moments::pooling::PooledCovariance;
+use crate::quadratic_form::affine_hull;
+use crate::quadratic_form::decision::DecisionRule;
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::kkt::ensure_beta;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::{Control, Error, Result};
 
 /// What is compared across classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,8 +137,8 @@ pub(super) fn fit_classes<'b, T: Send>(
     let frames = Frames::new(
         rows.columns(),
         samples.iter().map(Sample::total).collect(),
-        |columns| control.map(samples, |sample| hull::whitening(sample, columns, control)),
-        |every| hull::whitening(&Sample::union(rows, samples), every, control),
+        |columns| control.map(samples, |sample| affine_hull::whitening(sample, columns, control)),
+        |every| affine_hull::whitening(&Sample::union(rows, samples), every, control),
     )?;
     let fits = control.map(samples.iter().enumerate(), |(k, sample)| {
         let mut solver = Solver::in_frame(sample, frames.own[k].clone());
@@ -205,7 +209,7 @@ fn informative_columns(frame: &Metric, total: f64) -> Result<Vec<usize>> {
 /// The pool of the classes' own covariances, in units that keep its squares in range.
 struct FramePool {
     units: DVector<f64>,
-    pool: Pool,
+    pool: PooledCovariance,
 }
 
 impl FramePool {
@@ -225,7 +229,7 @@ impl FramePool {
             .into_iter()
             .zip(weights)
             .map(|(root, weight)| gram(root, &units) * (weight / total));
-        Ok(Self { pool: Pool::new(parts.sum(), total), units })
+        Ok(Self { pool: PooledCovariance::new(parts.sum(), total), units })
     }
 
     fn blend(&self, metric: &Metric, weight: f64) -> Result<(Metric, f64)> {

@@ -18,15 +18,16 @@
 //! of passes over the data, plus work on a set of rows whose size depends little on their number.
 
 mod classifier;
-mod ledger;
-mod memory;
-pub mod partitioned;
+pub mod distributed;
+mod distributed_state;
+pub(crate) mod dual;
+mod in_memory;
 mod rounds;
 mod search;
 mod solver;
 
-pub use crate::shape::{Axes, Ellipsoid};
+pub use crate::quadratic_form::ellipsoid::{Axes, Ellipsoid};
 pub use classifier::{ClassFit, Classifier, Rule, fit_classifier};
-pub(crate) use memory::Solver;
+pub(crate) use in_memory::Solver;
 pub use search::{Fold, Selection, select_betas};
 pub use solver::{Fit, Options, minimum_volume, path, penalized};

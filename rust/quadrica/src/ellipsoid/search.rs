@@ -9,11 +9,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::classifier::{Rule, fit_classes};
 use super::solver::Options;
 use crate::control::pieces;
-use crate::decision::discriminant;
-use crate::dual::survey::ensure_beta;
+use crate::data::classes;
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
 use crate::error::ensure_memory;
-use crate::sample::Sample;
-use crate::{Control, Error, Result, Rows, classes};
+use crate::quadratic_form::decision::discriminant;
+use crate::quadratic_form::kkt::ensure_beta;
+use crate::{Control, Error, Result};
 
 /// The most combinations, and the most word operations, that the full grid may take.
 const GRID_LIMITS: (f64, f64) = (2e6, 2e9);

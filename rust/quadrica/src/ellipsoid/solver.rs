@@ -1,12 +1,13 @@
 //! The solver's entry points for rows in memory, and its result.
 
-use super::memory::Solver;
+use super::in_memory::Solver;
 use super::rounds::Form;
-use crate::dual::survey::ensure_beta;
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
 use crate::error::{ensure_memory, ensure_range};
-use crate::sample::Sample;
-use crate::shape::Ellipsoid;
-use crate::{Control, Result, Rows};
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::kkt::ensure_beta;
+use crate::{Control, Result};
 
 /// When to stop.
 #[derive(Clone, Copy, Debug)]

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Curve, Fitter, Settings};
 use crate::control::pieces;
+use crate::data::rows::Rows;
 use crate::error::{ensure_memory, ensure_size};
-use crate::{Control, Error, Result, Rows};
+use crate::{Control, Error, Result};
 
 /// Many curves' readings, either one curve a row or all end to end in a single row.
 #[derive(Clone, Copy, Debug)]

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
-use super::curve::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, Parameters, SLOWING};
+use super::levenberg_marquardt::{Held, Problem, Solution};
 use super::likelihood::Columns;
+use super::richards::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, Parameters, SLOWING};
 use super::series::Series;
-use super::solver::{Held, Problem, Solution};
 use super::start::{better, exponential, from_integrals};
 use super::{Model, Noise, Settings};
 use crate::error::ensure_range;
-use crate::simd::{dot, extremes};
+use crate::kernel::simd::{dot, extremes};
 use crate::{Control, Result};
 
 /// The share of the loss that a last step may promise. It leaves about nine digits.
@@ -52,7 +52,7 @@ pub struct Fit {
     /// The standard deviation of a reading, of its logarithm, or of a count of mean 1.
     pub sigma: f64,
     /// The residual degrees of freedom.
-    pub freedom: f64,
+    pub dof: f64,
     /// The first time.
     pub origin: f64,
     /// The readings used.
@@ -76,7 +76,7 @@ impl Fit {
             rss: nan,
             aicc: nan,
             sigma: nan,
-            freedom: nan,
+            dof: nan,
             origin,
             used,
             missing,
@@ -89,7 +89,7 @@ impl Fit {
     pub fn stderr_at(&self, t: f64) -> f64 {
         let mut scaled = self.curve;
         scaled[HEIGHT] /= self.unit;
-        super::solver::Covariance(self.covariance)
+        super::levenberg_marquardt::Covariance(self.covariance)
             .variance(&scaled.value_and_gradient(t).1)
             .abs()
             .sqrt()
@@ -150,7 +150,7 @@ fn bisect(law: &FisherSnedecor, level: f64) -> f64 {
 pub(super) struct Optimum<const P: usize> {
     pub best: Solution<P>,
     pub held: Held,
-    pub freedom: f64,
+    pub dof: f64,
     pub dispersion: f64,
 }
 
@@ -275,19 +275,18 @@ impl<'a> Fitter<'a> {
             .solve_from(start, &held, 1e-4)
             .curve;
         }
-        let (freedom, rounding) =
-            (series.total - self.free_parameters() as f64, 1e-30 * series.total);
+        let (dof, rounding) = (series.total - self.free_parameters() as f64, 1e-30 * series.total);
         let mut problem = self.problem::<P>();
         let mut best = problem.solve_from(start, &held, TOLERANCE);
         // Other minima turn up when the readings say little about the rate.
         let variance =
-            problem.covariance(&best, &held, 0.0).0[GROWTH][GROWTH] * best.local.pearson / freedom;
+            problem.covariance(&best, &held, 0.0).0[GROWTH][GROWTH] * best.local.pearson / dof;
         let settled =
-            best.curve[GROWTH].powi(2) > 5.0 * (1.0 + 25.0 / freedom) * variance && variance > 0.0;
+            best.curve[GROWTH].powi(2) > 5.0 * (1.0 + 25.0 / dof) * variance && variance > 0.0;
         if !(best.converged && settled) {
             best = better(best, problem.search(&held, TOLERANCE));
         }
-        Optimum { best, held, freedom, dispersion: (best.local.pearson + rounding) / freedom }
+        Optimum { best, held, dof, dispersion: (best.local.pearson + rounding) / dof }
     }
 
     /// The best curve with no bound on K: an exponential, which on a fitted baseline may also be one
@@ -328,13 +327,12 @@ impl<'a> Fitter<'a> {
 
     fn conclude<const P: usize>(&mut self) -> Fit {
         let optimum = self.optimum::<P>();
-        let (Optimum { mut best, held, freedom, dispersion }, free) =
-            (optimum, self.free_parameters());
+        let (Optimum { mut best, held, dof, dispersion }, free) = (optimum, self.free_parameters());
         let mut covariance = self.problem().covariance(&best, &held, 0.0);
         // Very few readings could never reach the stricter level.
-        let level = if freedom < 6.0 { 0.95 } else { 0.99 };
+        let level = if dof < 6.0 { 0.95 } else { 0.99 };
         let statistic = (self.flat_loss() - best.local.loss) / (free - 1) as f64 / dispersion;
-        let grows = self.quantiles.exceeded(statistic, level, free - 1, freedom);
+        let grows = self.quantiles.exceeded(statistic, level, free - 1, dof);
         let mut status = if !grows {
             Status::NoGrowth
         } else if best.converged {
@@ -345,7 +343,7 @@ impl<'a> Fitter<'a> {
 
         let (mut reported, mut spread) = (best.curve, covariance);
         let plainly_bounded = best.converged
-            && freedom >= 4.0
+            && dof >= 4.0
             && P == 3
             && best.curve[SLOWING].powi(2) > 64.0 * dispersion * covariance.0[SLOWING][SLOWING];
         let infinite = !(best.curve.get(Parameter::Capacity) * self.series.unit).is_finite();
@@ -356,7 +354,7 @@ impl<'a> Fitter<'a> {
                     (limit.local.loss - best.local.loss) / dispersion,
                     0.95,
                     1,
-                    freedom,
+                    dof,
                 )
             {
                 (status, reported, spread) = (
@@ -391,7 +389,7 @@ impl<'a> Fitter<'a> {
             + if n > k + 1.0 { 2.0 * k * n / (n - k - 1.0) } else { f64::INFINITY };
         fit.sigma =
             dispersion.sqrt() * [1.0, series.unit.abs().sqrt(), series.unit.abs()][power as usize];
-        (fit.curve, fit.freedom, fit.unit) = (series.unscaled(best.curve), freedom, series.unit);
+        (fit.curve, fit.dof, fit.unit) = (series.unscaled(best.curve), dof, series.unit);
         fit.covariance = std::array::from_fn(|j| {
             std::array::from_fn(
                 |k| if j.max(k) < P { dispersion * covariance.0[j][k] } else { 0.0 },

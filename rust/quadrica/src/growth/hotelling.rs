@@ -3,12 +3,12 @@
 //! The forward difference that stands for the growth is biased, so this is a named method and a
 //! diagnostic, and not the default fit.
 
-use super::curve::{Curve, Parameters};
 use super::fitting::{Fit, Fitter, Status};
+use super::richards::{Curve, Parameters};
 use super::{Model, Noise, Settings};
 use crate::error::ensure_range;
-use crate::factor::power_of_two;
-use crate::simd::{dot, extremes, sum};
+use crate::kernel::elementary::power_of_two;
+use crate::kernel::simd::{dot, extremes, sum};
 use crate::{Error, Result};
 
 /// The result of Hotelling's method.
@@ -86,16 +86,13 @@ impl Fitter<'_> {
         let count = y.len().saturating_sub(1);
         let growths: Vec<f64> =
             (0..count).map(|i| (y[i + 1] - y[i]) / (y[i] * (t[i + 1] - t[i]))).collect();
-        let (levels, freedom) =
-            (&y[..count], count as f64 - if known.is_some() { 1.0 } else { 2.0 });
-        let mut fit = Fit::failed(
-            if freedom < 1.0 { Status::TooFewPoints } else { Status::NoGrowth },
-            series,
-        );
+        let (levels, dof) = (&y[..count], count as f64 - if known.is_some() { 1.0 } else { 2.0 });
+        let mut fit =
+            Fit::failed(if dof < 1.0 { Status::TooFewPoints } else { Status::NoGrowth }, series);
         let (mut m_crossing, mut m_mean) = (f64::NAN, f64::NAN);
 
         'fit: {
-            if freedom < 1.0 || high - low <= 4.0 * f64::EPSILON * high.abs() {
+            if dof < 1.0 || high - low <= 4.0 * f64::EPSILON * high.abs() {
                 break 'fit;
             }
             let logs: Vec<f64> = y.iter().map(|y| y.ln()).collect();
@@ -123,12 +120,12 @@ impl Fitter<'_> {
                 .zip(&growths)
                 .map(|(y, growth)| (growth - rate - slope * y).powi(2))
                 .sum();
-            let (variance, capacity) = (squares / freedom + (1e-14 * rate).powi(2), -rate / slope);
+            let (variance, capacity) = (squares / dof + (1e-14 * rate).powi(2), -rate / slope);
             let stderr_at = |level: f64| {
                 (variance * (1.0 / count as f64 + (level - mean_level).powi(2) / spread)).sqrt()
             };
             let bounded = known.is_some()
-                || self.quantiles.exceeded(slope * slope * spread / variance, 0.95, 1, freedom);
+                || self.quantiles.exceeded(slope * slope * spread / variance, 0.95, 1, dof);
             if bounded && capacity > 0.0 && rate * trend > 0.0 {
                 let crossing =
                     (0..count).find(|&i| (y[i] < 0.5 * capacity) != (y[i + 1] < 0.5 * capacity));
@@ -183,7 +180,7 @@ impl Fitter<'_> {
                     },
                 );
             }
-            fit.freedom = freedom;
+            fit.dof = dof;
             fit.rss =
                 series.x.iter().zip(&series.y).map(|(&t, y)| (y - fit.curve.at(t)).powi(2)).sum();
         }

@@ -2,11 +2,11 @@
 
 use pulp::Simd;
 
-use super::curve::Curve;
-use super::elementary::{at_least, ln};
+use super::richards::Curve;
 use super::series::Series;
 use super::{Model, Noise};
-use crate::simd::{arch, dot_with};
+use crate::kernel::elementary::{at_least, ln};
+use crate::kernel::simd::{arch, dot_with};
 
 /// The sum of squares or the deviance, and the normal equations for a step that lowers it.
 #[derive(Clone, Copy)]

@@ -17,20 +17,19 @@
 //! ```
 
 mod batch;
-mod curve;
-mod elementary;
 mod fitting;
 mod hotelling;
+mod levenberg_marquardt;
 mod likelihood;
 mod profile;
+mod richards;
 mod series;
-mod solver;
 mod start;
 
 pub use batch::{Curves, for_each_curve, values};
-pub use curve::{Curve, Parameter, Parameters};
 pub use fitting::{Fit, Fitter, Status, fit};
 pub use hotelling::{Hotelling, hotelling};
+pub use richards::{Curve, Parameter, Parameters};
 
 /// The shape of the curve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! Profile-likelihood intervals: the values of one parameter at which the best curve is not
 //! significantly worse than the best of all.
 
-use super::curve::{Curve, GROWTH, HEIGHT, Parameter, SLOWING};
 use super::fitting::{Fit, Fitter, Optimum, Status};
-use super::solver::SHAPES;
+use super::levenberg_marquardt::SHAPES;
+use super::richards::{Curve, GROWTH, HEIGHT, Parameter, SLOWING};
 use super::start::better;
 
 /// A parameter's value, the root of its F statistic, and the best curve that has it.
@@ -25,7 +25,7 @@ impl Fitter<'_> {
             fit.estimates.to_array()[parameter as usize],
             fit.stderr.to_array()[parameter as usize],
         );
-        let bar = self.quantiles.get(level, 1, fit.freedom).sqrt();
+        let bar = self.quantiles.get(level, 1, fit.dof).sqrt();
         if stderr == 0.0 || (fit.status == Status::Unsaturated && parameter != Parameter::Capacity)
         {
             return [estimate - bar * stderr, estimate + bar * stderr];

@@ -1,10 +1,10 @@
 //! One curve's readings: checked, sorted, and scaled to times from 0 to 1 and values near 1.
 
-use super::curve::{BASELINE, Curve, HEIGHT, Parameter};
+use super::richards::{BASELINE, Curve, HEIGHT, Parameter};
 use super::{Noise, Settings};
 use crate::error::{ensure_memory, ensure_range, ensure_size};
-use crate::factor::power_of_two;
-use crate::simd::{extremes, sum};
+use crate::kernel::elementary::power_of_two;
+use crate::kernel::simd::{extremes, sum};
 use crate::{Error, Result};
 
 /// Its buffers are reused from one curve to the next.

@@ -1,10 +1,10 @@
 //! Starting curves: one from the data's integrals, and a grid for when that leaves doubt.
 
-use super::curve::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, SHAPE, SLOWING};
+use super::levenberg_marquardt::{Held, Problem, SHAPES, Solution};
+use super::richards::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, SHAPE, SLOWING};
 use super::series::Series;
-use super::solver::{Held, Problem, SHAPES, Solution};
 use super::{Model, Noise};
-use crate::simd::extremes;
+use crate::kernel::simd::extremes;
 
 /// A logistic from its equation in integral form, `y = y₀ + a ∫y - (a/K) ∫y²`. That is a linear
 /// regression like Hotelling's, but integrals average noise out where differences magnify it.

@@ -2,19 +2,22 @@
 
 use nalgebra::DMatrix;
 
+use super::c_step::RIDGE;
+use super::multistart::{Found, search};
 use super::reweight::{Reweighted, chi_squared, consistency, reweight};
-use super::search::{Found, search};
 use super::split::main_body;
-use super::subset::RIDGE;
 use crate::control::pieces;
-use crate::dual::working::Working;
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
+use crate::ellipsoid::dual::working::Working;
 use crate::ellipsoid::{self, Ellipsoid};
 use crate::error::{ensure_memory, ensure_range};
-use crate::factor::Factor;
-use crate::metric::Metric;
-use crate::sample::Sample;
-use crate::tile::{TILE, Tile};
-use crate::{Control, Error, Result, Rows, hull};
+use crate::kernel::tile::{TILE, Tile};
+use crate::linalg::triangular::Factor;
+use crate::quadratic_form::affine_hull;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::quadratic_form::passes::WhiteningPasses;
+use crate::{Control, Error, Result};
 
 /// What the chosen rows minimise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,13 +161,13 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
             break (support, found, all);
         }
         let chosen = Sample::of(rows, support.clone(), None);
-        let mut own = hull::whitening(&chosen, &every, control)?;
+        let mut own = affine_hull::whitening(&chosen, &every, control)?;
         if own.rank() == 0 || (own.rank() >= frame.rank() && std::mem::replace(&mut reframed, true))
         {
             break (support, found, all);
         }
         let mut scores = vec![0.0; m];
-        own.admit(&chosen, control)?;
+        chosen.admit_to(&mut own, control)?;
         own.score(rows, &mut scores, control)?;
         among = (0..m).filter(|&i| scores[i].is_finite()).collect();
         frame = own;

@@ -15,16 +15,15 @@
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 
-mod enclosure;
+mod c_step;
+pub mod distributed;
 mod estimate;
-mod listed;
-pub mod partitioned;
+mod in_memory;
+mod multistart;
+mod mve_step;
 mod reweight;
-mod search;
 mod split;
-mod subset;
-mod tails;
 
+pub use crate::distributions::pvalues;
 pub use estimate::{Criterion, Options, Robust, fit};
 pub use reweight::{Reweighted, nearest_half, reweight};
-pub use tails::pvalues;

@@ -9,13 +9,16 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::beta::beta_reg;
 use statrs::function::factorial::ln_binomial;
 
+use super::c_step::mark_nearest;
 use super::estimate::Options;
-use super::listed::Listed;
-use super::subset::mark_nearest;
-use crate::metric::Metric;
-use crate::shape::Ellipsoid;
-use crate::source::Source;
-use crate::{Control, Error, Result, Rows, hull};
+use super::in_memory::Listed;
+use crate::data::passes::RowPasses;
+use crate::data::rows::Rows;
+use crate::quadratic_form::affine_hull;
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::quadratic_form::passes::WhiteningPasses;
+use crate::{Control, Error, Result};
 
 /// The chance, on clean data, of stopping at any one size with rows left outside.
 const LEVEL: f64 = 0.004;
@@ -42,8 +45,8 @@ impl<Subset> Reweighted<Subset> {
     }
 }
 
-pub(super) fn chi_squared(freedom: usize, share: f64) -> f64 {
-    bisect(|x| ChiSquared::new(freedom as f64).map_or(1.0, |chi| chi.cdf(x)) >= share)
+pub(super) fn chi_squared(dof: usize, share: f64) -> f64 {
+    bisect(|x| ChiSquared::new(dof as f64).map_or(1.0, |chi| chi.cdf(x)) >= share)
 }
 
 /// The factor by which the innermost `share` of normal rows understate the covariance.
@@ -96,7 +99,7 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
 
 /// A subset of some rows that can take in more of them.
 pub(super) trait Growing {
-    fn inside(&self) -> &impl Source;
+    fn inside(&self) -> &impl WhiteningPasses;
 
     /// Readies `metric` for [`Growing::admit`]. Gives how many rows lie on its hull.
     fn score(&mut self, metric: &Metric, control: Control) -> Result<usize>;
@@ -111,8 +114,8 @@ pub(super) fn grow(
     control: Control,
 ) -> Result<Reweighted<()>> {
     loop {
-        let mut metric = hull::whitening(subset.inside(), columns, control)?;
-        metric.admit(subset.inside(), control)?;
+        let mut metric = affine_hull::whitening(subset.inside(), columns, control)?;
+        subset.inside().admit_to(&mut metric, control)?;
         let (inside, rank) = (subset.inside().len(), metric.rank());
         let on_subspace = subset.score(&metric, control)?;
         let (mut factor, mut cutoff) = (1.0, f64::MAX);

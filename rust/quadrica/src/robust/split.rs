@@ -6,10 +6,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::subset::{coordinates, ridged};
-use crate::dual::working::Working;
-use crate::factor::Factor;
-use crate::tile::TILE;
+use super::c_step::{coordinates, ridged};
+use crate::ellipsoid::dual::working::Working;
+use crate::kernel::tile::TILE;
+use crate::linalg::triangular::Factor;
 use crate::{Control, Result};
 
 /// Rows in coordinates in which they have mean 0 and scatter I.

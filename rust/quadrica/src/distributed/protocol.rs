@@ -1,0 +1,259 @@
+//! What a driver asks, what partitions reply, and how replies merge.
+
+use nalgebra::{DMatrix, DVector};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::priority_sample::PrioritySample;
+use crate::linalg::tsqr::{self, Scaling};
+use crate::moments::lifted::Lifted;
+use crate::moments::weighted::Moments;
+use crate::quadratic_form::leverage::LeverageSampling;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::{Control, Error, Result};
+
+/// Which rows a question is about. Those of weight 0 are never among them.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(crate) struct Among {
+    pub class: Option<usize>,
+    /// Only the rows that are full in this slot.
+    pub marked: Option<usize>,
+    pub unweighted: bool,
+}
+
+/// A request is a list of these, which share one reading of the partition.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Question {
+    pub among: Among,
+    /// The row states that `update` and `query` work on.
+    pub slot: usize,
+    pub update: Option<Update>,
+    pub query: Query,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(crate) enum Update {
+    /// Fills every row.
+    Fill,
+    /// How full the rows at these ascending positions are.
+    Assign(Vec<(u64, f64)>),
+    /// Fills the rows that score no more than this.
+    Admit(Metric, f64),
+}
+
+/// How many rows to pick by priority.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(crate) struct Allowance {
+    /// In all.
+    pub most: usize,
+    /// For each row that a partition has.
+    pub rate: f64,
+    /// No key as low as this will be kept, so none need travel.
+    pub bar: f64,
+    /// The least chance of an average row, so that a crowd at the threshold cannot hide the others.
+    pub floor: f64,
+    /// The sample weight of an average row.
+    pub typical: f64,
+    pub seed: u64,
+}
+
+/// Fills the rows on one side of `threshold` and empties the others, after adding to each row's score
+/// `blur` times a uniform number that is its own for good.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Cut {
+    pub metric: Metric,
+    pub threshold: f64,
+    pub blur: f64,
+    /// Whether the full rows are those above the threshold.
+    pub outer: bool,
+    /// The cap on each unit of sample weight.
+    pub scale: f64,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(crate) enum Query {
+    Census,
+    Units {
+        columns: Vec<usize>,
+        origin: Vec<f64>,
+    },
+    Stack(Scaling),
+    Residual(Metric),
+    /// The number of rows on the metric's hull.
+    OnHull(Metric),
+    /// A leverage sample of `rows` rows, under their own mean and covariance.
+    LeverageSample {
+        frame: Metric,
+        sampling: Option<LeverageSampling>,
+        rows: usize,
+    },
+    /// A sample in which every row has the same chance. Checks every cell.
+    Draw(Allowance),
+    /// Makes the cut. Gives the full rows' moments in `frame`, and a sample that favours the threshold.
+    Sweep {
+        frame: Metric,
+        cut: Cut,
+        allowance: Allowance,
+    },
+    /// Compares scores with row states. Gives the rows that should move, and those that may be next.
+    CheckKkt {
+        metric: Metric,
+        threshold: f64,
+        scale: f64,
+        priced: bool,
+        wide: bool,
+        allowance: Allowance,
+    },
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Census {
+    pub len: usize,
+    /// The least and the greatest sample weight.
+    pub extremes: (f64, f64),
+    /// About the heaviest row.
+    pub moments: Moments,
+}
+
+/// Sums and extremes over rows, given a threshold for their scores.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+pub(crate) struct Tally {
+    /// `Σ (cap - weight) · max(score - threshold, 0)`.
+    pub rise: f64,
+    /// `Σ weight · max(threshold - score, 0)`.
+    pub fall: f64,
+    /// `Σ cap · max(score - threshold, 0)`.
+    pub tail: f64,
+    pub held: f64,
+    /// The highest score of a row with room, and the lowest of a row with weight.
+    pub peak: f64,
+    pub trough: f64,
+    /// As `Dual` has them, at the threshold.
+    pub highest_clipped_score: f64,
+    pub penalty: f64,
+    pub free: usize,
+    pub misplaced: usize,
+}
+
+/// A partition with no row among those asked about gives `None`.
+#[derive(Deserialize, Serialize)]
+pub(crate) enum Reply {
+    Census(Census),
+    Greatest(Vec<f64>),
+    Stack(DMatrix<f64>),
+    Count(usize),
+    Rows(PrioritySample, Option<Lifted>, Option<Tally>),
+}
+
+/// Every message opens with this, because the layout of the rest may differ between versions.
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(&(VERSION, message)).expect("every message has a known length")
+}
+
+/// No bytes stand for nothing yet.
+pub(super) fn decode<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<T> {
+    if bytes.is_empty() {
+        return Ok(T::default());
+    }
+    let (version, message) = postcard::take_from_bytes::<&str>(bytes).map_err(|_| garbled())?;
+    if version != VERSION {
+        return Err(Error::Invalid(format!(
+            "a message from Quadrica {version:?} reached Quadrica {VERSION:?}; \
+             install the same version on every worker"
+        )));
+    }
+    postcard::from_bytes(message).map_err(|_| garbled())
+}
+
+pub(crate) fn garbled() -> Error {
+    Error::Invalid("a message was not understood; every worker needs the driver's Quadrica".into())
+}
+
+/// Combines the replies of neighbouring partitions, in their order, into one.
+pub fn merge(replies: &[&[u8]]) -> Result<Vec<u8>> {
+    let mut by_question: Vec<Vec<Reply>> = Vec::new();
+    for bytes in replies {
+        let replies: Vec<Option<Reply>> = decode(bytes)?;
+        by_question.resize_with(replies.len(), Vec::new);
+        by_question.iter_mut().zip(replies).for_each(|(all, reply)| all.extend(reply));
+    }
+    Ok(encode(&by_question.into_iter().map(merged).collect::<Result<Vec<_>>>()?))
+}
+
+fn merged(replies: Vec<Reply>) -> Result<Option<Reply>> {
+    // Rows are thinned once, after all have been seen.
+    let (mut all, mut picked) = (None, Vec::new());
+    for reply in replies {
+        all = Some(match (all, reply) {
+            (None, first) => first,
+            (Some(Reply::Census(a)), Reply::Census(b)) => Reply::Census(a.merged(b)?),
+            (Some(Reply::Greatest(a)), Reply::Greatest(b)) => {
+                Reply::Greatest(a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
+            }
+            (Some(Reply::Stack(a)), Reply::Stack(b)) => {
+                Reply::Stack(tsqr::merged(&[a, b], Control::default().serial())?)
+            }
+            (Some(Reply::Count(a)), Reply::Count(b)) => Reply::Count(a + b),
+            (Some(Reply::Rows(earlier, a, x)), Reply::Rows(sampled, b, y)) => {
+                picked.push(earlier);
+                Reply::Rows(
+                    sampled,
+                    a.zip(b).map(|(a, b)| a + b),
+                    x.zip(y).map(|(x, y)| x.merged(y)),
+                )
+            }
+            _ => return Err(garbled()),
+        });
+    }
+    Ok(all.map(|all| match all {
+        Reply::Rows(last, lifted, tally) => {
+            picked.push(last);
+            Reply::Rows(PrioritySample::merged(picked), lifted, tally)
+        }
+        other => other,
+    }))
+}
+
+impl Census {
+    pub fn merged(self, other: Self) -> Result<Self> {
+        let (a, b) = if other.extremes.1 > self.extremes.1 { (other, self) } else { (self, other) };
+        let ones = DVector::repeat(a.moments.origin.len(), 1.0);
+        Ok(Self {
+            len: a.len + b.len,
+            extremes: (a.extremes.0.min(b.extremes.0), a.extremes.1),
+            moments: a.moments.merged(b.moments, &ones)?,
+        })
+    }
+}
+
+impl Tally {
+    fn merged(self, other: Self) -> Self {
+        Self {
+            rise: self.rise + other.rise,
+            fall: self.fall + other.fall,
+            tail: self.tail + other.tail,
+            held: self.held + other.held,
+            peak: self.peak.max(other.peak),
+            trough: self.trough.min(other.trough),
+            highest_clipped_score: self.highest_clipped_score.max(other.highest_clipped_score),
+            penalty: self.penalty + other.penalty,
+            free: self.free + other.free,
+            misplaced: self.misplaced + other.misplaced,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{VERSION, decode, encode};
+
+    #[test]
+    fn a_message_is_read_only_by_the_version_that_wrote_it() {
+        assert_eq!(decode::<u32>(&encode(&7_u32)), Ok(7));
+        let foreign = postcard::to_stdvec(&("0.0.1", 7_u32)).unwrap();
+        let refusal = decode::<u32>(&foreign).unwrap_err().to_string();
+        assert!(refusal.contains("0.0.1") && refusal.contains(VERSION), "{refusal}");
+    }
+}

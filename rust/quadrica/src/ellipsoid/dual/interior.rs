@@ -1,0 +1,267 @@
+//! Mehrotra's primal-dual interior-point method on a working set.
+//!
+//! It takes about fifteen Newton steps however badly the set is conditioned, as it is when rows lie
+//! in tight clusters or nearly on one ellipsoid. The Hessian is `(yᵢ·yⱼ)²` for the lifted whitened
+//! rows `y`, and has rank at most D = (n + 1)(n + 2)/2, so a step costs k min(k, D)².
+
+use nalgebra::DMatrix;
+
+use super::spg::project;
+use super::working::{Point, Working};
+use crate::kernel::simd::{add_scaled, dot, sum};
+use crate::kernel::tile::{TILE, Tile};
+use crate::linalg::triangular::{cholesky, cholesky_solve, lower_gram, view};
+use crate::quadratic_form::kkt::{Budget, KktCheck};
+use crate::{Control, Result};
+
+/// The most numbers that the Newton system may hold.
+const LARGEST: usize = 1 << 23;
+
+fn features(rank: usize) -> usize {
+    (rank + 1) * (rank + 2) / 2
+}
+
+/// Whether the Newton system is cheaper to solve among the features than among the rows.
+fn is_tall(rows: usize, rank: usize) -> bool {
+    rows > 3 * features(rank) / 2
+}
+
+/// About how many gradient steps a solve costs; infinite if it would take too much memory.
+pub(super) fn cost_in_steps(rows: usize, rank: usize) -> f64 {
+    let side = if is_tall(rows, rank) { features(rank) } else { rows };
+    if rows * side > LARGEST {
+        return f64::INFINITY;
+    }
+    let (k, n, side) = (rows as f64, rank as f64, side as f64);
+    let step = k * (n * n + 8.0 * n + 60.0) + n.powi(3) + 8000.0;
+    let build = if side < k { k * side * (side / 2.0 + 40.0) } else { k * k * (n + 20.0) / 2.0 };
+    12.0 * (2.0 + (build + side.powi(3) / 6.0 + 500.0 * k) / step)
+}
+
+/// A factorisation of `H + diag(barrier)`.
+struct Newton {
+    lower: DMatrix<f64>,
+    /// With more rows than features, `H = ΦΦᵀ` is solved by Woodbury's identity. This holds `Φ`
+    /// with its rows scaled by `barrier^(-1/2)`, and that scaling.
+    tall: Option<(DMatrix<f64>, Vec<f64>)>,
+}
+
+impl Newton {
+    fn new(set: &Working, point: &Point, barrier: &[f64]) -> Option<Self> {
+        let (k, n) = (set.len(), set.rank());
+        let lift = point.lifted[(n, n)].recip();
+        let mut y = DMatrix::from_element(k, n + 1, lift.sqrt());
+        let mut z = Tile::new(k, n);
+        for (t, tile) in set.tiles.iter().enumerate() {
+            z.solve_from(tile, None, &point.factor);
+            for j in 0..n {
+                y.as_mut_slice()[j * k + t * TILE..][..z.len()].copy_from_slice(z.column(j));
+            }
+        }
+        // The true Hessian lacks the last feature, a constant. Under a fixed total it changes no
+        // step, and keeps the system away from singular.
+        let priced = matches!(set.budget, Budget::Price(_));
+        let mut system = if !is_tall(k, n) {
+            let (mut lower, constant) =
+                (lower_gram(view(&y)), if priced { lift * lift } else { 0.0 });
+            for (j, column) in lower.as_mut_slice().chunks_exact_mut(k).enumerate() {
+                column[j..].iter_mut().for_each(|cell| *cell = *cell * *cell - constant);
+                column[j] += barrier[j];
+            }
+            Self { lower, tall: None }
+        } else {
+            let scaling: Vec<f64> = barrier.iter().map(|b| b.sqrt().recip()).collect();
+            let mut tall = DMatrix::zeros(k, features(n) - usize::from(priced));
+            let pairs = (0..=n).flat_map(|a| (a..=n).map(move |b| (a, b)));
+            for ((a, b), column) in pairs.zip(tall.as_mut_slice().chunks_exact_mut(k)) {
+                let twice = if a == b { 1.0 } else { std::f64::consts::SQRT_2 };
+                let (first, second) = (&y.as_slice()[a * k..], &y.as_slice()[b * k..]);
+                for (((cell, a), b), scale) in
+                    column.iter_mut().zip(first).zip(second).zip(&scaling)
+                {
+                    *cell = twice * a * b * scale;
+                }
+            }
+            let mut lower = lower_gram(view(&tall).transpose());
+            (0..lower.nrows()).for_each(|j| lower[(j, j)] += 1.0);
+            Self { lower, tall: Some((tall, scaling)) }
+        };
+        cholesky(&mut system.lower)?;
+        Some(system)
+    }
+
+    fn solve(&self, mut rhs: Vec<f64>) -> Vec<f64> {
+        let Some((tall, scaling)) = &self.tall else {
+            cholesky_solve(&self.lower, &mut rhs);
+            return rhs;
+        };
+        let columns = || tall.as_slice().chunks_exact(scaling.len());
+        rhs.iter_mut().zip(scaling).for_each(|(x, scale)| *x *= scale);
+        let mut small: Vec<f64> = columns().map(|column| dot(column, &rhs)).collect();
+        cholesky_solve(&self.lower, &mut small);
+        columns().zip(small).for_each(|(column, x)| add_scaled(&mut rhs, -x, column));
+        rhs.iter_mut().zip(scaling).for_each(|(x, scale)| *x *= scale);
+        rhs
+    }
+}
+
+/// The distances to both bounds of every weight, lower bounds first, and their multipliers.
+struct Bounds {
+    distance: Vec<f64>,
+    multiplier: Vec<f64>,
+}
+
+impl Bounds {
+    /// The step that goes with a change in the weights, when each product aims at its `target`.
+    fn follow(&self, change: &[f64], target: &[f64]) -> Self {
+        let distance: Vec<f64> = change.iter().copied().chain(change.iter().map(|x| -x)).collect();
+        let multiplier = (0..distance.len()).map(|b| {
+            (target[b] - self.multiplier[b] * distance[b]) / self.distance[b] - self.multiplier[b]
+        });
+        Self { multiplier: multiplier.collect(), distance }
+    }
+
+    /// The share of `step` that reaches a boundary.
+    fn reach(&self, step: &Self) -> f64 {
+        let now = self.distance.iter().chain(&self.multiplier);
+        let ratios = now.zip(step.distance.iter().chain(&step.multiplier)).map(|(x, dx)| -dx / x);
+        ratios.fold(0.0, f64::max).recip()
+    }
+
+    fn products_after(&self, step: &Self, share: f64) -> f64 {
+        let moved = |x: &[f64], dx: &[f64], b: usize| x[b] + share * dx[b];
+        let product = |b| {
+            moved(&self.distance, &step.distance, b) * moved(&self.multiplier, &step.multiplier, b)
+        };
+        (0..self.distance.len()).map(product).sum()
+    }
+}
+
+/// Solves the set from near its present weights. Changes them only for better ones, and then gives
+/// their point.
+pub(super) fn solve(
+    set: &mut Working,
+    kkt: &KktCheck,
+    tolerance: f64,
+    control: Control,
+) -> Result<Option<Point>> {
+    let (k, n) = (set.len(), set.rank());
+    let mut scores = vec![0.0; k];
+    let evaluate = |set: &Working, weights: &[f64], scores: &mut [f64]| -> Result<_> {
+        let Some(point) = set.point(set.lifted(weights, control)?) else { return Ok(None) };
+        set.score(&point.factor, scores, control)?;
+        Ok(Some((point, set.dual(weights, scores).check_kkt(control)?)))
+    };
+
+    let (fixed_total, mut fullness) =
+        (matches!(set.budget, Budget::Total(_)), sum(&set.weights) / set.capacity());
+    if !fixed_total {
+        fullness = fullness.clamp(1e-3 / k as f64, 0.9);
+    }
+    let inward = (kkt.frank_wolfe_gap / n as f64).sqrt().clamp(1e-3, 0.1);
+    let (weights, caps) = (&set.weights, &set.caps);
+    let above_zero = (0..k).map(|i| (1.0 - inward) * weights[i] + inward * fullness * caps[i]);
+    let below_cap = (0..k)
+        .map(|i| (1.0 - inward) * (caps[i] - weights[i]) + inward * (1.0 - fullness) * caps[i]);
+    let distance: Vec<f64> = above_zero.chain(below_cap).collect();
+    if !distance.iter().all(|&x| x > 0.0) {
+        return Ok(None);
+    }
+    let Some((mut point, start)) = evaluate(set, &distance[..k], &mut scores)? else {
+        return Ok(None);
+    };
+    let (mut threshold, product) =
+        (start.threshold, start.frank_wolfe_gap.max(tolerance) / k as f64);
+    let pull = scores.iter().map(|f| threshold - f).chain(scores.iter().map(|f| f - threshold));
+    let multiplier = pull.zip(&distance).map(|(pull, x)| pull.max(0.0) + product / x).collect();
+    let mut bounds = Bounds { distance, multiplier };
+
+    let (mut best, mut least_gap) = (None, kkt.frank_wolfe_gap);
+    for _ in 0..60 {
+        let Bounds { distance, multiplier } = &bounds;
+        let curvature = |i: usize| (scores[i] + point.lifted[(n, n)].recip()).powi(2);
+        // The last term bounds the system's condition. Residuals are exact, so it costs no accuracy.
+        let barrier: Vec<f64> = (0..k)
+            .map(|i| {
+                multiplier[i] / distance[i]
+                    + multiplier[k + i] / distance[k + i]
+                    + 1e-11 * curvature(i)
+            })
+            .collect();
+        let Some(newton) = Newton::new(set, &point, &barrier) else { break };
+        let response = fixed_total.then(|| newton.solve(vec![1.0; k]));
+        let direction = |target: &[f64]| {
+            let force = |i: usize| {
+                scores[i] - threshold + target[i] / distance[i] - target[k + i] / distance[k + i]
+            };
+            let mut change = newton.solve((0..k).map(force).collect());
+            let mut rise = 0.0;
+            if let Some(response) = &response {
+                rise = sum(&change) / sum(response);
+                add_scaled(&mut change, -rise, response);
+            }
+            let squared_norm: f64 =
+                (0..k).map(|i| change[i] * (force(i) - rise - barrier[i] * change[i])).sum();
+            (bounds.follow(&change, target), rise, squared_norm)
+        };
+        let products = dot(distance, multiplier);
+        let (predictor, ..) = direction(&vec![0.0; 2 * k]);
+        let predicted = bounds.products_after(&predictor, bounds.reach(&predictor).min(1.0));
+        let aim = (predicted / products).powi(3).clamp(1e-4, 1.0) * products / (2 * k) as f64;
+        let second_order = predictor.distance.iter().zip(&predictor.multiplier);
+        let (step, rise, squared_norm) =
+            direction(&second_order.map(|(x, y)| aim - x * y).collect::<Vec<_>>());
+        // ln det is self-concordant: its quadratic model holds for about a unit of this norm.
+        let share = (0.995 * bounds.reach(&step)).min(1.0).min(0.8 / squared_norm.max(0.0).sqrt());
+        add_scaled(&mut bounds.distance, share, &step.distance);
+        add_scaled(&mut bounds.multiplier, share, &step.multiplier);
+        threshold += share * rise;
+
+        let products = dot(&bounds.distance, &bounds.multiplier);
+        if products < tolerance.clamp(1e-11, 1e-7) {
+            let weights = snap(set, &bounds, &curvature);
+            if let Some((point, kkt)) = evaluate(set, &weights, &mut vec![0.0; k])?
+                && kkt.frank_wolfe_gap < least_gap
+            {
+                (best, least_gap) = (Some((weights, point)), kkt.frank_wolfe_gap);
+            }
+            if least_gap <= tolerance || products < 1e-8 * tolerance.min(1e-7) {
+                break;
+            }
+        }
+        let Some(next) = set.point(set.lifted(&bounds.distance[..k], control)?) else { break };
+        point = next;
+        set.score(&point.factor, &mut scores, control)?;
+    }
+    Ok(best.map(|(weights, point)| {
+        set.weights = weights;
+        point
+    }))
+}
+
+/// The weights with those that are plainly at a bound put exactly on it.
+fn snap(set: &Working, bounds: &Bounds, curvature: &impl Fn(usize) -> f64) -> Vec<f64> {
+    let k = set.len();
+    let at_bound = |b: usize| 100.0 * bounds.distance[b] * curvature(b % k) < bounds.multiplier[b];
+    let (mut weights, mut free) = (vec![0.0; k], Vec::new());
+    for (i, weight) in weights.iter_mut().enumerate() {
+        let nearest = if bounds.distance[i] < bounds.distance[k + i] { i } else { k + i };
+        if !at_bound(nearest) {
+            free.push(i);
+        } else if nearest >= k {
+            *weight = set.caps[i];
+        }
+    }
+    let budget = match set.budget {
+        Budget::Total(total) => Budget::Total(total - sum(&weights)),
+        price => price,
+    };
+    let (mut values, caps): (Vec<_>, Vec<_>) =
+        free.iter().map(|&i| (bounds.distance[i], set.caps[i])).unzip();
+    project(&mut values, &caps, budget);
+    free.iter().zip(values).for_each(|(&i, value)| weights[i] = value);
+    if matches!(set.budget, Budget::Total(total) if (sum(&weights) - total).abs() > 1e-14 * total) {
+        project(&mut weights, &set.caps, set.budget);
+    }
+    weights
+}

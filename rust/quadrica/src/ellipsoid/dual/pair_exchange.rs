@@ -1,0 +1,67 @@
+//! Moving weight between rows that nearly coincide.
+//!
+//! Along such a move the objective is almost linear, so the best step is thousands of times longer
+//! than any that a gradient method can take. Here each cluster of free rows passes weight from its
+//! lowest scores to its highest, by Newton's step for each pair.
+
+use super::working::{Point, Working};
+use crate::kernel::tile::{TILE, Tile};
+
+/// Rows are one cluster if their squared distance is under this share of their lifted length's.
+const NEAR: f64 = 0.05;
+
+/// Writes the weights after these moves to `moved`. Gives how many rows reached a bound.
+pub(super) fn exchange(set: &Working, point: &Point, scores: &[f64], moved: &mut [f64]) -> usize {
+    let n = set.rank();
+    let lift = point.lifted[(n, n)].recip();
+    moved.copy_from_slice(&set.weights);
+
+    let (mut free, mut coordinates) = (Vec::new(), Vec::new());
+    let mut z = Tile::new(set.len(), n);
+    for (t, tile) in set.tiles.iter().enumerate() {
+        z.solve_from(tile, None, &point.factor);
+        for (row, i) in (t * TILE..).take(tile.len()).enumerate() {
+            if moved[i] > 0.0 && moved[i] < set.caps[i] {
+                free.push(i);
+                coordinates.extend(z.row(row));
+            }
+        }
+    }
+    let at = |slot: usize| &coordinates[slot * n..][..n];
+    let distance = |a, b| at(a).iter().zip(at(b)).map(|(a, b)| (a - b) * (a - b)).sum::<f64>();
+    // By orthant, and then along one axis: that puts most of a cluster side by side.
+    let orthant =
+        |slot| at(slot).iter().take(24).fold(0u64, |bits, &x| bits << 1 | u64::from(x > 0.0));
+    let key = |slot| orthant(slot) << 32 | u64::from((at(slot)[0] as f32).to_bits());
+    let mut order: Vec<(u64, usize)> = (0..free.len()).map(|slot| (key(slot), slot)).collect();
+    order.sort_unstable();
+
+    let (mut rest, mut pinned) = (&mut order[..], 0);
+    while let Some(&(_, first)) = rest.first() {
+        let reach = NEAR * (scores[free[first]] + lift);
+        let size =
+            1 + rest[1..].iter().take_while(|other| distance(first, other.1) < reach).count();
+        let cluster;
+        (cluster, rest) = rest.split_at_mut(size);
+        cluster.sort_unstable_by_key(|&(_, slot)| scores[free[slot]].to_bits());
+        let (mut low, mut high) = (0, size - 1);
+        while low < high {
+            let (from, to) = (free[cluster[low].1], free[cluster[high].1]);
+            let (gain, apart) =
+                (scores[to] - scores[from], distance(cluster[low].1, cluster[high].1));
+            let curvature = 0.5 * gain * gain + apart * (scores[to] + scores[from] + 2.0 * lift);
+            let (held, room) = (moved[from], set.caps[to] - moved[to]);
+            if gain < curvature * held.min(room) {
+                (moved[from], moved[to]) = (held - gain / curvature, moved[to] + gain / curvature);
+                (low, high) = (low + 1, high - 1);
+            } else if held < room {
+                (moved[from], moved[to]) = (0.0, moved[to] + held);
+                (low, pinned) = (low + 1, pinned + 1);
+            } else {
+                (moved[from], moved[to]) = (held - room, set.caps[to]);
+                (high, pinned) = (high - 1, pinned + 1);
+            }
+        }
+    }
+    pinned
+}

@@ -1,0 +1,255 @@
+//! The dual restricted to a working set of whitened rows, with all other weights held fixed.
+//!
+//! Solving is recursive. Whenever few of the rows still matter, they become a smaller working set;
+//! otherwise the set takes gradient steps. When those have cost about half what an interior-point
+//! solve would, that takes over, which bounds what an ill-conditioned set can cost.
+
+use nalgebra::DMatrix;
+
+use super::interior;
+use super::spg::Spg;
+use crate::control::pieces;
+use crate::kernel::simd::{dot, sum};
+use crate::kernel::tile::{TILE, Tile, task_rows};
+use crate::linalg::triangular::Factor;
+use crate::moments::lifted::{Lifted, factorise, lifted_sum};
+use crate::quadratic_form::kkt::quota;
+use crate::quadratic_form::kkt::{Budget, Caps, Dual, KktCheck, Quotas};
+use crate::{Control, Result};
+
+/// Gradient steps between two KKT checks.
+const STEPS: usize = 4;
+
+/// Everything that follows from the weights.
+pub(crate) struct Point {
+    pub lifted: Lifted,
+    pub factor: Factor,
+    pub objective: f64,
+}
+
+/// Rows `(z, 1)`, their caps and weights, and the moments of the rows held fixed.
+#[derive(Clone)]
+pub(crate) struct Working {
+    pub tiles: Vec<Tile>,
+    pub caps: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub budget: Budget,
+    fixed: Lifted,
+    /// If not empty, it is added to the scores, and `Σ λ · bias` to the objective. That sum is linear
+    /// in λ too, and is kept in the upper right corner of the moments.
+    bias: Vec<f64>,
+}
+
+impl Working {
+    /// A problem on these rows alone. Its caps, weights and budget are still to be set.
+    pub fn alone(tiles: Vec<Tile>) -> Self {
+        let (len, side) = (tiles.iter().map(Tile::len).sum(), tiles[0].columns());
+        let (caps, weights) = (vec![0.0; len], vec![0.0; len]);
+        let (fixed, bias) = (DMatrix::zeros(side, side), Vec::new());
+        Self { tiles, caps, weights, budget: Budget::Total(0.0), fixed, bias }
+    }
+
+    /// The part of `dual`, whose moments are `lifted`, on the rows at `picked`, given as `tiles`.
+    pub fn part_of(
+        dual: &Dual,
+        lifted: &Lifted,
+        picked: &[usize],
+        tiles: Vec<Tile>,
+        control: Control,
+    ) -> Result<Self> {
+        let weights: Vec<f64> = picked.iter().map(|&i| dual.weights[i]).collect();
+        let mut part = Self::beside(tiles, &weights, lifted, control)?;
+        (part.caps, part.weights) = (picked.iter().map(|&i| dual.caps.at(i)).collect(), weights);
+        part.budget = dual.budget.part(sum(&part.weights));
+        Ok(part)
+    }
+
+    /// These rows, with the rest held fixed of a set whose moments are `lifted` when they have `weights`.
+    pub fn beside(
+        tiles: Vec<Tile>,
+        weights: &[f64],
+        lifted: &Lifted,
+        control: Control,
+    ) -> Result<Self> {
+        let mut part = Self::alone(tiles);
+        part.fixed = lifted - part.lifted(weights, control)?;
+        Ok(part)
+    }
+
+    /// Adds `bias` to the scores. `whole` is the present `Σ λ · bias`, with the fixed rows'.
+    pub fn set_bias(&mut self, bias: Vec<f64>, whole: f64) {
+        let corner = (0, self.rank());
+        self.fixed[corner] = whole - dot(&self.weights, &bias);
+        self.bias = bias;
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.fixed.nrows() - 1
+    }
+
+    /// The moments of all rows, were these ones to have `weights`.
+    pub fn lifted(&self, weights: &[f64], control: Control) -> Result<Lifted> {
+        let mut own = lifted_sum(self.len(), self.rank(), control, |task, part| {
+            let mut weighted = Tile::new(task.len(), self.rank() + 1);
+            for range in pieces(task, TILE) {
+                let tile = &self.tiles[range.start / TILE];
+                weighted.weigh(tile, &weights[range]);
+                tile.add_gram(&weighted, part);
+            }
+        })?;
+        if !self.bias.is_empty() {
+            own[(0, self.rank())] = dot(weights, &self.bias);
+        }
+        Ok(own + &self.fixed)
+    }
+
+    pub fn point(&self, lifted: Lifted) -> Option<Point> {
+        let (factor, n) = (factorise(&lifted)?, self.rank());
+        let cost =
+            if let Budget::Price(price) = self.budget { price * lifted[(n, n)] } else { 0.0 };
+        let bonus = if self.bias.is_empty() { 0.0 } else { lifted[(0, n)] };
+        Some(Point { objective: factor.log_det() - cost + bonus, factor, lifted })
+    }
+
+    pub fn score(&self, factor: &Factor, scores: &mut [f64], control: Control) -> Result<()> {
+        let (n, step) = (self.rank(), task_rows(self.len(), self.rank()));
+        let tasks = self.tiles.chunks(step / TILE).zip(scores.chunks_mut(step));
+        control.map(tasks, |(tiles, scores)| {
+            let mut z = Tile::new(scores.len(), n);
+            for (tile, scores) in tiles.iter().zip(scores.chunks_mut(TILE)) {
+                z.solve_from(tile, None, factor);
+                z.squared_norms(0..n, 1.0, scores);
+            }
+            Ok(())
+        })?;
+        scores.iter_mut().zip(&self.bias).for_each(|(score, bias)| *score += bias);
+        Ok(())
+    }
+
+    pub fn dual<'a>(&'a self, weights: &'a [f64], scores: &'a [f64]) -> Dual<'a> {
+        Dual {
+            scores,
+            weights,
+            caps: Caps { shares: Some(&self.caps), scale: 1.0 },
+            budget: self.budget,
+        }
+    }
+
+    pub fn gather(&self, picked: &[usize]) -> Vec<Tile> {
+        let gather = |picked: &[usize]| {
+            let mut tile = Tile::new(picked.len(), self.rank() + 1);
+            for (slot, &i) in picked.iter().enumerate() {
+                tile.copy_row(slot, &self.tiles[i / TILE], i % TILE);
+            }
+            tile
+        };
+        picked.chunks(TILE).map(gather).collect()
+    }
+
+    /// Improves the weights until their Frank-Wolfe gap is within `tolerance` or stops falling. Gives `None`
+    /// if the starting weights have a singular scatter.
+    pub fn solve(&mut self, tolerance: f64, control: Control) -> Result<Option<Point>> {
+        let Some(mut point) = self.point(self.lifted(&self.weights, control)?) else {
+            return Ok(None);
+        };
+        let (k, n) = (self.len(), self.rank());
+        let mut scores = vec![0.0; k];
+        self.score(&point.factor, &mut scores, control)?;
+        let mut kkt = self.dual(&self.weights, &scores).check_kkt(control)?;
+        // A part may hold little of its whole's Frank-Wolfe gap, and must make progress all the same.
+        let tolerance = tolerance.min(0.3 * kkt.frank_wolfe_gap).max(4e-15 * (n as f64).max(4.0));
+        let mut steps_left = 0.4 * interior::cost_in_steps(k, n);
+        let (mut spg, mut patience) = (None, Patience::default());
+        let mut last_gap = f64::INFINITY;
+        let mut rng = fastrand::Rng::with_seed(k as u64);
+        while kkt.frank_wolfe_gap > tolerance {
+            let dual = self.dual(&self.weights, &scores);
+            let stalled = patience.exhausted(&kkt, point.objective, 12);
+            if steps_left.is_finite() && (stalled || steps_left <= 0.0) {
+                let better = interior::solve(self, &kkt, tolerance, control)?;
+                return Ok(Some(better.unwrap_or(point)));
+            } else if stalled {
+                return Ok(Some(point));
+            }
+            let quota = quota(&kkt, n);
+            let picked = (2 * (kkt.free + quota) < k)
+                .then(|| {
+                    dual.pick(
+                        &kkt,
+                        Quotas { free: k, each_bound: quota, at_random: quota / 2 },
+                        rng.u64(..),
+                        control,
+                    )
+                })
+                .transpose()?
+                .filter(|picked| 5 * picked.len() <= 3 * k);
+            if let Some(picked) = picked {
+                let mut part =
+                    Self::part_of(&dual, &point.lifted, &picked, self.gather(&picked), control)?;
+                if !self.bias.is_empty() {
+                    let bias = picked.iter().map(|&i| self.bias[i]).collect();
+                    part.set_bias(bias, point.lifted[(0, n)]);
+                }
+                let goal = part_tolerance(&kkt, last_gap, tolerance, picked.len(), k);
+                last_gap = kkt.frank_wolfe_gap;
+                point = part.solve(goal, control)?.unwrap_or(point);
+                picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
+                self.score(&point.factor, &mut scores, control)?;
+                (spg, steps_left) = (None, steps_left - STEPS as f64);
+            } else {
+                let spg = spg.get_or_insert_with(|| Spg::new(self, &kkt, &point));
+                spg.exchange(self, &mut point, &mut scores, control)?;
+                for _ in 0..STEPS {
+                    spg.step(self, &mut point, &mut scores, control)?;
+                }
+                steps_left -= STEPS as f64;
+            }
+            kkt = self.dual(&self.weights, &scores).check_kkt(control)?;
+        }
+        Ok(Some(point))
+    }
+
+    /// The largest sum that the weights could have.
+    pub fn capacity(&self) -> f64 {
+        sum(&self.caps)
+    }
+}
+
+/// How well to solve a part. The smaller it is, the cheaper that is beside a look at the whole. But
+/// while one part after another gains little, they lack rows that matter, and precision is wasted.
+pub(crate) fn part_tolerance(
+    kkt: &KktCheck,
+    last_gap: f64,
+    tolerance: f64,
+    part: usize,
+    whole: usize,
+) -> f64 {
+    let by_size = 0.1 * (part as f64 / whole as f64).powi(2);
+    let by_gain = 0.3 * (kkt.frank_wolfe_gap / last_gap).min(1.0);
+    (kkt.frank_wolfe_gap * by_size.max(by_gain)).max(0.5 * tolerance)
+}
+
+/// Notices when rounding has put an end to progress.
+#[derive(Default)]
+pub(crate) struct Patience {
+    best: Option<(f64, f64)>,
+    idle: usize,
+}
+
+impl Patience {
+    /// Whether `rounds` calls in a row have bettered neither the Frank-Wolfe gap nor the objective.
+    pub fn exhausted(&mut self, kkt: &KktCheck, objective: f64, rounds: usize) -> bool {
+        let (frank_wolfe_gap, best) = self.best.unwrap_or((f64::INFINITY, f64::NEG_INFINITY));
+        if kkt.frank_wolfe_gap < 0.95 * frank_wolfe_gap || objective > best + 1e-11 {
+            (self.best, self.idle) =
+                (Some((frank_wolfe_gap.min(kkt.frank_wolfe_gap), best.max(objective))), 0);
+        } else {
+            self.idle += 1;
+        }
+        self.idle >= rounds
+    }
+}

@@ -1,0 +1,207 @@
+//! The outer loop's dual state for rows in memory: two numbers a row, and a bounded working set.
+
+use super::dual::pilot::{Pilot, pilot_size, shake};
+use super::dual::working::{Working, part_tolerance};
+use super::rounds::{self, DualState, Form, Problem, Progress, singular};
+use super::solver::{Fit, Options};
+use crate::data::sample::Sample;
+use crate::kernel::simd::{extremes, sum};
+use crate::moments::lifted::Lifted;
+use crate::quadratic_form::affine_hull;
+use crate::quadratic_form::kkt::{Budget, Caps, Dual, KktCheck, Quotas, fill, quota};
+use crate::quadratic_form::leverage::LeverageSampling;
+use crate::quadratic_form::mahalanobis::Metric;
+use crate::quadratic_form::passes::WhiteningPasses;
+use crate::quadratic_form::whitened::Whitened;
+use crate::{Control, Result};
+
+/// Fits ellipsoids to one sample.
+pub(crate) struct Solver<'a> {
+    data: Whitened<'a>,
+    scores: Vec<f64>,
+    weights: Vec<f64>,
+    /// With the positions of its rows.
+    pilot: Option<(Pilot, Vec<usize>)>,
+    rng: fastrand::Rng,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(sample: &'a Sample<'a>, columns: &[usize], control: Control) -> Result<Self> {
+        Ok(Self::in_frame(sample, affine_hull::whitening(sample, columns, control)?))
+    }
+
+    pub(super) fn on_all_columns(sample: &'a Sample<'a>, control: Control) -> Result<Self> {
+        Self::new(sample, &(0..sample.rows().columns()).collect::<Vec<_>>(), control)
+    }
+
+    /// `frame` must be the sample's own mean and covariance.
+    pub(super) fn in_frame(sample: &'a Sample<'a>, frame: Metric) -> Self {
+        let (scores, rng) = (vec![0.0; sample.len()], fastrand::Rng::with_seed(0));
+        Self { data: Whitened { sample, frame }, scores, weights: Vec::new(), pilot: None, rng }
+    }
+
+    /// What `keep` makes of the fit for each β, in the order given.
+    pub fn path<T>(
+        &mut self,
+        betas: &[f64],
+        options: Options,
+        control: Control,
+        mut keep: impl FnMut(Fit) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        // As β falls the caps fall, so rows at their cap stay there and few become free.
+        let mut order: Vec<usize> = (0..betas.len()).collect();
+        order.sort_by(|&a, &b| betas[b].total_cmp(&betas[a]));
+        let mut kept = Vec::new();
+        for (done, at) in order.into_iter().enumerate() {
+            let report = |share: f64| control.report((done as f64 + share) / betas.len() as f64);
+            kept.push((
+                at,
+                keep(self.solve(Form::Beta(betas[at]), options, control.report_to(&report))?)?,
+            ));
+        }
+        kept.sort_by_key(|&(at, _)| at);
+        Ok(kept.into_iter().map(|(_, value)| value).collect())
+    }
+
+    pub(super) fn solve(&mut self, form: Form, options: Options, control: Control) -> Result<Fit> {
+        let sample = self.data.sample;
+        if let Some(beta) =
+            sample.weights().and_then(|w| form.enclosing(sample.total(), extremes(w).0))
+        {
+            let (plain, columns) = (sample.unweighted(), self.data.frame.sorted_columns());
+            let fit =
+                Solver::new(&plain, &columns, control)?.solve(Form::Beta(1.0), options, control)?;
+            return Ok(Fit { beta, ..fit });
+        }
+        rounds::solve(self, form, options, control)
+    }
+
+    fn caps(&self, problem: Problem) -> Caps<'a> {
+        Caps { shares: self.data.sample.weights(), scale: problem.scale }
+    }
+
+    fn dual(&self, problem: Problem) -> Dual<'_> {
+        let (scores, weights) = (&self.scores, &self.weights);
+        Dual { scores, weights, caps: self.caps(problem), budget: problem.budget }
+    }
+
+    fn draw(&mut self, size: usize, control: Control) -> Result<(Pilot, Vec<usize>)> {
+        let sample = self.data.sample;
+        let sampling = LeverageSampling::of(size, sample, self.data.frame.rank());
+        let drawn = LeverageSampling::draw(sampling, &self.data, &mut self.scores, control)?;
+        let (rows, shares): (Vec<_>, _) =
+            drawn.into_iter().map(|(i, chance)| (i, sample.weight(i) / chance)).unzip();
+        Ok((Pilot::new(self.data.gather(&rows, control)?, shares, sample.total()), rows))
+    }
+}
+
+impl DualState for Solver<'_> {
+    type Weights = Vec<f64>;
+
+    fn source(&self) -> &impl WhiteningPasses {
+        self.data.sample
+    }
+
+    fn frame(&self) -> &Metric {
+        &self.data.frame
+    }
+
+    fn fill(&mut self, problem: Problem, wanted: bool, control: Control) -> Result<Option<Lifted>> {
+        let caps = self.caps(problem);
+        self.weights = (0..self.scores.len()).map(|i| caps.at(i)).collect();
+        wanted.then(|| self.data.lifted(&self.weights, control)).transpose()
+    }
+
+    fn start(&mut self, problem: Problem, control: Control) -> Result<Lifted> {
+        let (m, n, caps) = (self.scores.len(), self.data.frame.rank(), self.caps(problem));
+        let mut size = pilot_size(m, n);
+        let ((pilot, rows), point) = loop {
+            let (mut pilot, rows) =
+                self.pilot.take().map_or_else(|| self.draw(size, control), Ok)?;
+            // A sample's own error makes any closer solve a waste.
+            let goal = if rows.len() == m { 0.5 * problem.tolerance } else { 1e-2 * n as f64 };
+            match pilot.solve(caps.scale, problem.budget, goal, control)? {
+                Some(point) => break (self.pilot.insert((pilot, rows)), point),
+                // By very bad luck the sample missed a direction.
+                None if size < m => size *= 4,
+                None => return Err(singular()),
+            }
+        };
+        // Keeping the pilot's own rows in keeps the scatter from being singular.
+        self.weights = vec![0.0; m];
+        for (&i, &weight) in rows.iter().zip(&pilot.set.weights) {
+            self.weights[i] = caps.at(i).min(weight);
+        }
+        if rows.len() == m || caps.never_bind() {
+            return Ok(point.lifted);
+        }
+        let total =
+            if let Budget::Total(total) = problem.budget { total } else { point.lifted[(n, n)] };
+        let metric = self.data.frame.then(&point.factor);
+        metric.score_members(self.data.sample.rows(), &mut self.scores, control)?;
+        shake(&mut self.scores, control)?;
+        fill(&mut self.weights, &self.scores, caps, total, control)?;
+        self.data.lifted(&self.weights, control)
+    }
+
+    fn check_kkt(
+        &mut self,
+        problem: Problem,
+        metric: &Metric,
+        control: Control,
+    ) -> Result<KktCheck> {
+        metric.score_members(self.data.sample.rows(), &mut self.scores, control)?;
+        self.dual(problem).check_kkt(control)
+    }
+
+    fn improve(
+        &mut self,
+        problem: Problem,
+        kkt: &KktCheck,
+        lifted: &Lifted,
+        Progress { quota_multiplier, last_gap }: Progress,
+        control: Control,
+    ) -> Result<Lifted> {
+        let (m, n, mut rng) = (self.scores.len(), self.data.frame.rank(), self.rng.fork());
+        let most = (m.max(1 << 20) / (4 * (n + 8))).max(n * (n + 3) / 2);
+        let wanted = (quota(kkt, n) + m / 1000).saturating_mul(quota_multiplier).min(most);
+        let quotas = Quotas {
+            free: 4 * most,
+            each_bound: wanted,
+            at_random: pilot_size(m, n).min(most) / 2,
+        };
+        let dual = self.dual(problem);
+        let mut picked = dual.pick(kkt, quotas, rng.u64(..), control)?;
+        if quota_multiplier > 1 {
+            picked.extend((0..wanted).map(|_| rng.usize(..m)));
+            picked.sort_unstable();
+            picked.dedup();
+        }
+        let tiles = self.data.gather(&picked, control)?;
+        let mut part = Working::part_of(&dual, lifted, &picked, tiles, control)?;
+        let goal = part_tolerance(kkt, last_gap, problem.tolerance, picked.len(), m);
+        let point = part.solve(goal, control)?.ok_or_else(singular)?;
+        picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
+        Ok(point.lifted)
+    }
+
+    fn held(&self) -> f64 {
+        sum(&self.weights)
+    }
+
+    fn highest_clipped_score(&self, problem: Problem) -> f64 {
+        self.dual(problem).highest_clipped_score()
+    }
+
+    fn penalty(&self, problem: Problem, growth: f64) -> f64 {
+        self.dual(problem).penalty(self.data.frame.rank() as f64 * growth) / growth
+    }
+
+    fn close(&mut self, _: Problem, divisor: f64) -> Vec<f64> {
+        self.rng.seed(0);
+        if divisor != 1.0 {
+            self.weights.iter_mut().for_each(|weight| *weight /= divisor);
+        }
+        std::mem::take(&mut self.weights)
+    }
+}

@@ -1,0 +1,258 @@
+//! Neighbours by screening all clusters, for data in which a tree cannot prune.
+//!
+//! A scan leaves each cluster a short list, and a floor under the cost of everything not on it. By
+//! reducibility the floor survives other clusters' merges, and by the Lance-Williams recurrence its
+//! own. So most later queries are answered from the list. Every decision is made in double precision.
+
+use std::mem::take;
+
+use super::centroids::Centroids;
+use super::f32_bounds::{Collector, GROUP, Screen};
+use super::reciprocal_nn::{Neighbour, Pair};
+use crate::{Control, Result};
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// A lower bound on the cost; the cost itself if the cluster has not changed since `measured`.
+    cost: f64,
+    slot: u32,
+    measured: u32,
+}
+
+/// Entries by falling cost. Any cluster that contains none of them costs at least `floor`.
+#[derive(Default)]
+struct List {
+    entries: Vec<Entry>,
+    most: usize,
+    floor: f64,
+}
+
+impl List {
+    /// Longer lists save scans and cost measurements, so dearer scans deserve them.
+    fn new(columns: usize, floor: f64) -> Self {
+        let most = ((1.2 * (columns as f64).sqrt()) as usize).clamp(5, 16);
+        Self { entries: Vec::with_capacity(most), most, floor }
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        if entry.cost > self.floor {
+            return;
+        }
+        let dearer = self.entries.iter().filter(|other| other.cost >= entry.cost).count();
+        if self.entries.len() < self.most {
+            return self.entries.insert(dearer, entry);
+        }
+        self.floor = self.entries[0].cost.max(entry.cost);
+        if dearer > 0 {
+            self.entries.copy_within(1..dearer, 0);
+            self.entries[dearer - 1] = entry;
+        }
+    }
+}
+
+impl Collector for List {
+    fn bar(&self) -> f64 {
+        self.floor
+    }
+
+    fn offer(&mut self, slot: u32, cost: f64) {
+        self.insert(Entry { cost, slot, measured: 0 });
+    }
+}
+
+/// Fills a list with true costs, for when single precision cannot tell the nearest apart.
+struct Measuring<'a> {
+    list: List,
+    own: usize,
+    clusters: &'a Centroids,
+    now: u32,
+}
+
+impl Collector for Measuring<'_> {
+    fn bar(&self) -> f64 {
+        self.list.floor
+    }
+
+    fn offer(&mut self, slot: u32, _: f64) {
+        let cost = self.clusters.cost(self.own, slot as usize);
+        self.list.insert(Entry { cost, slot, measured: self.now });
+    }
+}
+
+pub(super) struct Products {
+    screen: Screen,
+    lists: Vec<List>,
+    /// The slot that each was merged into, or itself.
+    heir: Vec<u32>,
+    /// When each cluster last changed, on a clock that starts at 1.
+    changed: Vec<u32>,
+    now: u32,
+    alive: usize,
+    /// The least weight of any cluster.
+    lightest: f64,
+}
+
+impl Products {
+    /// About how many cycles a query costs.
+    pub fn cycles(clusters: usize, columns: usize) -> f64 {
+        clusters as f64 * (columns + 5) as f64 / 40.0 + 2000.0 + 10.0 * columns as f64
+    }
+
+    pub fn new(clusters: &Centroids) -> Self {
+        let m = clusters.len();
+        Self {
+            screen: Screen::new(clusters),
+            lists: (0..m).map(|_| List::default()).collect(),
+            heir: (0..m as u32).collect(),
+            changed: vec![1; m],
+            now: 1,
+            alive: m,
+            lightest: clusters.weights.iter().copied().fold(f64::MAX, f64::min),
+        }
+    }
+
+    fn current(&self, mut slot: u32) -> u32 {
+        while self.heir[slot as usize] != slot {
+            slot = self.heir[slot as usize];
+        }
+        slot
+    }
+
+    /// Measures entries until the first is a true cost, and so the nearest, or none is left.
+    fn settle(&self, clusters: &Centroids, own: u32, list: &mut List) {
+        while let Some(first) =
+            list.entries.pop_if(|first| first.measured < self.changed[first.slot as usize])
+        {
+            let slot = self.current(first.slot);
+            list.entries.retain(|entry| self.current(entry.slot) != slot);
+            list.insert(Entry {
+                cost: clusters.cost(own as usize, slot as usize),
+                slot,
+                measured: self.now,
+            });
+        }
+    }
+
+    /// Lets `renew` change the lists of `queries`, a batch at a time, and settles them. Gives the
+    /// queries that still have no answer.
+    fn renew(
+        &mut self,
+        clusters: &Centroids,
+        queries: &[u32],
+        batch: usize,
+        control: Control,
+        renew: impl Fn(&Self, &[u32], &mut [List]) + Sync,
+    ) -> Result<Vec<u32>> {
+        let mut lists: Vec<List> =
+            queries.iter().map(|&own| take(&mut self.lists[own as usize])).collect();
+        control.map(queries.chunks(batch).zip(lists.chunks_mut(batch)), |(queries, lists)| {
+            renew(self, queries, lists);
+            queries.iter().zip(lists).for_each(|(&own, list)| self.settle(clusters, own, list));
+            Ok(())
+        })?;
+        queries.iter().zip(lists).for_each(|(&own, list)| self.lists[own as usize] = list);
+        Ok(queries
+            .iter()
+            .copied()
+            .filter(|&own| self.lists[own as usize].entries.is_empty())
+            .collect())
+    }
+
+    pub fn nearest(
+        &mut self,
+        clusters: &Centroids,
+        queries: &[u32],
+        control: Control,
+    ) -> Result<Vec<Neighbour>> {
+        let n = clusters.columns;
+        let mut open =
+            self.renew(clusters, queries, 16 + 8192 / (n + 16), control, |_, _, _| {})?;
+        // A cluster with a high floor will not merge soon, and a scan now would be stale by then.
+        let floor = |own: &u32| self.lists[*own as usize].floor;
+        let urgent = open.iter().filter(|own| floor(own) == 0.0).count() + open.len() / 5 + 48;
+        if urgent < open.len() {
+            open.select_nth_unstable_by(urgent, |a, b| floor(a).total_cmp(&floor(b)));
+            open.truncate(urgent);
+            open.sort_unstable();
+        }
+        // Batches large enough to reuse each panel, and small enough to share among threads.
+        let worth_a_thread = 1_000_000 / (self.alive * (n + 4));
+        let batch = |open: &[u32]| {
+            (open.len().div_ceil(4).min(96)).max(worth_a_thread + 1).next_multiple_of(GROUP)
+        };
+        let open = self.renew(clusters, &open, batch(&open), control, |this, queries, lists| {
+            lists.fill_with(|| List::new(n, f64::INFINITY));
+            this.screen.scan(queries, lists);
+        })?;
+        self.renew(clusters, &open, batch(&open), control, |this, queries, lists| {
+            let mut collectors: Vec<_> =
+                queries.iter().map(|&own| this.measuring(clusters, own, f64::INFINITY)).collect();
+            this.screen.scan(queries, &mut collectors);
+            lists.iter_mut().zip(collectors).for_each(|(list, collector)| *list = collector.list);
+        })?;
+        let answer = |&own: &u32| {
+            let List { entries, floor, .. } = &self.lists[own as usize];
+            let (slot, cost) =
+                entries.last().map_or((own, *floor), |first| (first.slot, first.cost));
+            Neighbour { slot, cost }
+        };
+        Ok(queries.iter().map(answer).collect())
+    }
+
+    fn measuring<'a>(&self, clusters: &'a Centroids, own: u32, floor: f64) -> Measuring<'a> {
+        Measuring {
+            list: List::new(clusters.columns, floor),
+            own: own as usize,
+            clusters,
+            now: self.now,
+        }
+    }
+
+    pub fn merge(
+        &mut self,
+        clusters: &mut Centroids,
+        pairs: &mut [Pair],
+        control: Control,
+    ) -> Result<()> {
+        self.now += 1;
+        self.alive -= pairs.len();
+        let mut floors = Vec::with_capacity(pairs.len());
+        for pair in pairs.iter_mut() {
+            // The recurrence rises with the third cluster's weight, so the lightest bounds it.
+            let side = |slot: u32| {
+                (clusters.weights[slot as usize], self.lists[slot as usize].floor.max(pair.cost))
+            };
+            let ((a, a_floor), (b, b_floor), c) = (side(pair.kept), side(pair.gone), self.lightest);
+            floors.push(((a + c) * a_floor + (b + c) * b_floor - c * pair.cost) / (a + b + c));
+            clusters.merge(pair);
+            let (kept, gone) = (pair.kept as usize, pair.gone as usize);
+            (self.heir[gone], self.changed[kept], self.changed[gone]) =
+                (pair.kept, self.now, u32::MAX);
+            self.screen.store(clusters, kept);
+            self.screen.remove(gone);
+        }
+        let (clusters, step) = (&*clusters, 4 + 4096 / clusters.columns);
+        let lists =
+            control.map(pairs.chunks(step).zip(floors.chunks(step)), |(pairs, floors)| {
+                let unite = |(pair, &floor): (&Pair, &f64)| {
+                    let listed = [pair.kept, pair.gone].map(|slot| &self.lists[slot as usize]);
+                    let entries = listed.into_iter().flat_map(|list| &list.entries);
+                    let mut slots: Vec<u32> = entries
+                        .map(|entry| self.current(entry.slot))
+                        .filter(|&slot| slot != pair.kept)
+                        .collect();
+                    slots.sort_unstable();
+                    slots.dedup();
+                    let mut united = self.measuring(clusters, pair.kept, floor);
+                    slots.into_iter().for_each(|slot| united.offer(slot, 0.0));
+                    united.list
+                };
+                Ok(pairs.iter().zip(floors).map(unite).collect::<Vec<_>>())
+            })?;
+        for (pair, list) in pairs.iter().zip(lists.into_iter().flatten()) {
+            (self.lists[pair.kept as usize], self.lists[pair.gone as usize]) =
+                (list, List::default());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,180 @@
+//! The finished tree, and linear-time questions about it. Nothing here recurses.
+
+use super::reciprocal_nn::Merge;
+use crate::data::sample::check_weights;
+use crate::error::{ensure_range, ensure_size};
+use crate::{Control, Error, Result};
+
+pub(super) fn ensure_leaves(m: usize) -> Result<()> {
+    ensure_range("the number of rows", m as f64, m <= 500_000_000, "at most 500,000,000")
+}
+
+/// A tree of merges.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dendrogram {
+    /// SciPy's linkage matrix, by rising height: two nodes, the height and the number of leaves.
+    /// The `m` leaves are nodes `0..m`, and merge `i` makes node `m + i`. The height is
+    /// `√(2 × the rise in the sum of squares)`.
+    pub linkage: Vec<[f64; 4]>,
+}
+
+impl Dendrogram {
+    /// Sorts merges, in which children come before their parents, by `height` of their cost.
+    pub(super) fn from_merges(
+        mut merges: Vec<Merge>,
+        weights: Option<&[f64]>,
+        height: impl Fn(f64) -> f64 + Sync,
+        control: Control,
+    ) -> Result<Self> {
+        let m = merges.len() + 1;
+        let ghosts = weights.filter(|weights| weights.contains(&0.0));
+        let mut weightless: Vec<bool> =
+            ghosts.iter().flat_map(|weights| weights.iter().map(|&w| w == 0.0)).collect();
+        let mut sizes = vec![0u32; m - 1];
+        for at in 0..m - 1 {
+            let Merge { nodes, mut cost } = merges[at];
+            if ghosts.is_some() {
+                let [a, b] = nodes.map(|node| weightless[node as usize]);
+                weightless.push(a && b);
+                cost = if a || b { 0.0 } else { cost };
+            }
+            for child in nodes.map(|node| (node as usize).checked_sub(m)) {
+                sizes[at] += child.map_or(1, |child| sizes[child]);
+                // Rounding can leave a merge a hair cheaper than one inside it.
+                cost = cost.max(child.map_or(0.0, |child| merges[child].cost));
+            }
+            merges[at].cost = cost + 0.0;
+        }
+        let mut order: Vec<(u64, u32)> =
+            merges.iter().zip(0..).map(|(merge, at)| (merge.cost.to_bits(), at)).collect();
+        control.sort(&mut order)?;
+        let mut node_of = vec![0u32; m - 1];
+        order.iter().zip(m as u32..).for_each(|(&(_, at), node)| node_of[at as usize] = node);
+        let mut linkage = vec![[0.0; 4]; m - 1];
+        control.map(
+            order.chunks(1 << 14).zip(linkage.chunks_mut(1 << 14)),
+            |(order, linkage)| {
+                for (&(_, at), row) in order.iter().zip(linkage) {
+                    let Merge { nodes, cost } = merges[at as usize];
+                    let [a, b] = nodes
+                        .map(|node| (node as usize).checked_sub(m).map_or(node, |at| node_of[at]));
+                    *row =
+                        [a.min(b).into(), a.max(b).into(), height(cost), sizes[at as usize].into()];
+                }
+                Ok(())
+            },
+        )?;
+        if linkage.last().is_some_and(|root| root[2].is_infinite()) {
+            return Err(Error::Invalid(
+                "the tree's heights overflow; rescale X or the weights".into(),
+            ));
+        }
+        Ok(Self { linkage })
+    }
+
+    /// The tree, ready for questions.
+    pub fn view(&self) -> Linkage<'_> {
+        Linkage(&self.linkage)
+    }
+}
+
+/// A borrowed linkage matrix in SciPy's format, with heights that never fall.
+#[derive(Clone, Copy, Debug)]
+pub struct Linkage<'a>(&'a [[f64; 4]]);
+
+impl<'a> Linkage<'a> {
+    /// Checks a matrix that came from elsewhere.
+    pub fn new(linkage: &'a [[f64; 4]]) -> Result<Self> {
+        let (this, m) = (Self(linkage), linkage.len() + 1);
+        let (mut used, mut last) = (vec![false; 2 * m], 0.0);
+        for (at, &[a, b, height, size]) in linkage.iter().enumerate() {
+            let mut take = |node: f64| {
+                (0.0..(m + at) as f64).contains(&node)
+                    && node == (node as usize) as f64
+                    && !std::mem::replace(&mut used[node as usize], true)
+            };
+            if !(take(a)
+                && take(b)
+                && (last..f64::INFINITY).contains(&height)
+                && size == (this.size(a as usize) + this.size(b as usize)) as f64)
+            {
+                return Err(Error::Invalid(format!(
+                    "row {at} of the linkage matrix is not a valid next merge"
+                )));
+            }
+            last = height;
+        }
+        Ok(this)
+    }
+
+    fn leaf_count(&self) -> usize {
+        self.0.len() + 1
+    }
+
+    fn size(&self, node: usize) -> usize {
+        node.checked_sub(self.leaf_count()).map_or(1, |at| self.0[at][3] as usize)
+    }
+
+    /// Each merge's node and children, from the root down.
+    fn downward(&self) -> impl Iterator<Item = (usize, [usize; 2])> {
+        self.0
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(at, row)| (self.leaf_count() + at, [row[0] as usize, row[1] as usize]))
+    }
+
+    /// Each leaf's cluster, once the last `clusters - 1` merges are undone. Clusters are numbered
+    /// from 0 by falling weight and then by rising height, so that the leaves' order does not matter.
+    pub fn cut(&self, clusters: usize, weights: Option<&[f64]>) -> Result<Vec<usize>> {
+        let m = self.leaf_count();
+        weights.map_or(Ok(()), |weights| check_weights(weights, m))?;
+        ensure_range(
+            "n_clusters",
+            clusters as f64,
+            (1..=m).contains(&clusters),
+            "from 1 to the number of rows",
+        )?;
+        let mut top: Vec<u32> = (0..(2 * m - 1) as u32).collect();
+        for (node, children) in self.downward().skip(clusters - 1) {
+            children.into_iter().for_each(|child| top[child] = top[node]);
+        }
+        // Each cluster's weight, height and top node, in order of its first leaf.
+        let (mut found, mut place) = (Vec::with_capacity(clusters), vec![u32::MAX; 2 * m - 1]);
+        for (leaf, node) in top[..m].iter().map(|&node| node as usize).enumerate() {
+            if place[node] == u32::MAX {
+                place[node] = found.len() as u32;
+                found.push((0.0, node.checked_sub(m).map_or(0.0, |at| self.0[at][2]), node));
+            }
+            found[place[node] as usize].0 += weights.map_or(1.0, |weights| weights[leaf]);
+        }
+        found.sort_by(|a, b| f64::total_cmp(&b.0, &a.0).then(a.1.total_cmp(&b.1)));
+        found.iter().zip(0..).for_each(|(cluster, number)| place[cluster.2] = number);
+        Ok(top[..m].iter().map(|&node| place[node as usize] as usize).collect())
+    }
+
+    /// The leaves from left to right.
+    pub fn leaves(&self) -> Vec<usize> {
+        let m = self.leaf_count();
+        let mut starts = vec![0; 2 * m - 1];
+        for (node, [left, right]) in self.downward() {
+            (starts[left], starts[right]) = (starts[node], starts[node] + self.size(left));
+        }
+        let mut leaves = vec![0; m];
+        starts[..m].iter().enumerate().for_each(|(leaf, &place)| leaves[place] = leaf);
+        leaves
+    }
+
+    /// For each merge, the sum of `values` over the nodes beneath it, itself left out. There is one
+    /// value a node, leaves first.
+    pub fn sums_below(&self, values: &[f64]) -> Result<Vec<f64>> {
+        let m = self.leaf_count();
+        ensure_size("values, one a node", 2 * m - 1, values.len())?;
+        let mut sums = Vec::with_capacity(m - 1);
+        for row in self.0 {
+            let whole = |node: usize| values[node] + node.checked_sub(m).map_or(0.0, |at| sums[at]);
+            sums.push(whole(row[0] as usize) + whole(row[1] as usize));
+        }
+        Ok(sums)
+    }
+}

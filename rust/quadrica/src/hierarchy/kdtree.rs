@@ -1,0 +1,410 @@
+//! Neighbours by a kd-tree whose nodes know their box and their lightest cluster.
+//!
+//! Slots are numbered in leaf order, so neighbours in space are neighbours in memory. A merge refits
+//! only the boxes above the two leaves that it touches.
+
+use pulp::Simd;
+
+use super::centroids::Centroids;
+use super::lanes::{Cheapest, lanes, tagged};
+use super::reciprocal_nn::{Neighbour, Pair};
+use crate::kernel::simd::{Aligned, arch};
+use crate::{Control, Result};
+
+/// Up to this many clusters are one leaf, since scanning them beats any pruning.
+const LARGEST_LEAF: usize = 256;
+const IN_CACHE: usize = 1 << 15;
+/// Where empty slots are put. Real coordinates are under 1e51.
+const FAR: f64 = 1e100;
+
+/// The slots in a leaf: a power of two, unless there is only one leaf.
+fn leaf_size(clusters: usize, columns: usize) -> usize {
+    let usual = if columns <= 2 { 32 } else { 64 };
+    if clusters <= LARGEST_LEAF.min(2 * usual * columns) {
+        clusters.next_multiple_of(8)
+    } else {
+        usual
+    }
+}
+
+/// The living slots, in the order of a kd-tree's leaves.
+pub(super) fn spatial_order(clusters: &Centroids, control: Control) -> Result<Vec<u32>> {
+    let mut keyed: Vec<u64> = clusters.alive().map(u64::from).collect();
+    let leaf = leaf_size(keyed.len(), clusters.columns);
+    divide(clusters, &mut keyed, leaf, control)?;
+    Ok(keyed.into_iter().map(|entry| entry as u32).collect())
+}
+
+/// Entries hold a slot in their low half, and a sort key in their high half.
+fn divide(clusters: &Centroids, entries: &mut [u64], leaf: usize, control: Control) -> Result<()> {
+    if entries.len() <= leaf {
+        return Ok(());
+    }
+    if entries.len() <= IN_CACHE && clusters.len() > 4 * IN_CACHE {
+        // These rows are scattered through memory, and every level below reads them again.
+        let slots: Vec<u32> = entries.iter().map(|&entry| entry as u32).collect();
+        entries.iter_mut().zip(0..).for_each(|(entry, local)| *entry = local);
+        divide(&clusters.reordered(&slots, control)?, entries, leaf, control)?;
+        entries.iter_mut().for_each(|entry| *entry = slots[*entry as u32 as usize].into());
+        return Ok(());
+    }
+    let center = |entry: u64| clusters.center(entry as u32 as usize);
+    let step = (entries.len() / 16).max(2).min(entries.len().isqrt() * 4);
+    let (pivot, mut widest) = (center(entries[entries.len() / 2]), (0, 0.0));
+    for (j, pivot) in pivot.iter().enumerate() {
+        let sample = entries.iter().step_by(step).map(|&entry| center(entry)[j] - pivot);
+        let (sum, squares) =
+            sample.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));
+        let spread = squares - sum * sum / entries.len().div_ceil(step) as f64;
+        if spread > widest.1 {
+            widest = (j, spread);
+        }
+    }
+    for entry in entries.iter_mut() {
+        // The leading bits of a float order it, once those of negative ones are flipped.
+        let bits = (center(*entry)[widest.0] - pivot[widest.0]).to_bits();
+        let key = bits ^ ((bits as i64 >> 63) as u64 | 1 << 63);
+        *entry = key >> 32 << 32 | *entry & u64::from(u32::MAX);
+    }
+    let half = entries.len().div_ceil(leaf).next_power_of_two() / 2 * leaf;
+    entries.select_nth_unstable(half);
+    let large = entries.len() * clusters.columns > 4096;
+    let (left, right) = entries.split_at_mut(half);
+    let half = |entries| divide(clusters, entries, leaf, control);
+    if large {
+        control.map([left, right], half).map(drop)
+    } else {
+        half(left).and_then(|()| half(right))
+    }
+}
+
+/// A complete binary tree over clusters in [`spatial_order`]. Node 1 is the root.
+pub(super) struct KdTree {
+    columns: usize,
+    leaf_size: usize,
+    first_leaf: usize,
+    /// For each eight slots, each of their coordinates and then their `1/weight`. An empty slot is
+    /// at [`FAR`], with 0 for that.
+    leaves: Aligned<f64>,
+    /// For each node, the low corner, the high corner and the greatest `1/weight`.
+    boxes: Vec<f64>,
+    dirty: Vec<usize>,
+}
+
+/// One query under way.
+struct Probe<'a> {
+    slot: usize,
+    center: &'a [f64],
+    lightness: f64,
+    best: Neighbour,
+}
+
+impl KdTree {
+    pub fn new(clusters: &Centroids) -> Self {
+        let (n, leaf_size) = (clusters.columns, leaf_size(clusters.len(), clusters.columns));
+        let used = clusters.len().div_ceil(leaf_size);
+        let first_leaf = used.next_power_of_two();
+        let empty = [vec![f64::INFINITY; n], vec![f64::NEG_INFINITY; n], vec![0.0]].concat();
+        let (leaves, boxes) =
+            (Aligned::filled(0.0, used * leaf_size * (n + 1)), empty.repeat(2 * first_leaf));
+        let mut tree = Self { columns: n, leaf_size, first_leaf, leaves, boxes, dirty: Vec::new() };
+        (0..used * leaf_size).for_each(|slot| tree.store(clusters, slot));
+        tree.dirty.extend(first_leaf..first_leaf + used);
+        refit(&mut tree);
+        tree
+    }
+
+    /// The leaf that holds a slot, and the slot's place in it.
+    #[inline(always)]
+    fn locate(&self, slot: usize) -> (usize, usize) {
+        let size = self.leaf_size.next_power_of_two();
+        (slot >> size.trailing_zeros(), slot & (size - 1))
+    }
+
+    #[inline(always)]
+    fn store(&mut self, clusters: &Centroids, slot: usize) {
+        let n = self.columns;
+        let weight = clusters.weights.get(slot).copied().unwrap_or(0.0);
+        let cells = &mut self.leaves[slot / 8 * 8 * (n + 1) + slot % 8..];
+        for j in 0..n {
+            cells[8 * j] = if weight > 0.0 { clusters.center(slot)[j] } else { FAR };
+        }
+        cells[8 * n] = if weight > 0.0 { weight.recip() } else { 0.0 };
+    }
+
+    /// Catches up with `clusters`, in which these pairs have been merged.
+    pub fn update(&mut self, clusters: &Centroids, pairs: &[Pair]) {
+        for slot in pairs.iter().flat_map(|pair| [pair.kept as usize, pair.gone as usize]) {
+            self.store(clusters, slot);
+            let node = self.first_leaf + self.locate(slot).0;
+            if self.dirty.last() != Some(&node) {
+                self.dirty.push(node);
+            }
+        }
+        self.dirty.sort_unstable();
+        self.dirty.dedup();
+        refit(self);
+    }
+
+    pub fn nearest(
+        &self,
+        clusters: &Centroids,
+        queries: &[u32],
+        control: Control,
+    ) -> Result<Vec<Neighbour>> {
+        let mut found = vec![Neighbour { slot: 0, cost: f64::MAX }; queries.len()];
+        let step = (2048 / (self.columns * self.columns)).max(32);
+        control.map(queries.chunks(step).zip(found.chunks_mut(step)), |(queries, found)| {
+            search(self, clusters, queries, found);
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// Whether a typical query costs fewer than about `cycles`, judged by trying some.
+    pub fn is_faster_than(&self, cycles: f64, clusters: &Centroids) -> bool {
+        const TRIALS: usize = 32;
+        let (n, mut left) = (self.columns as f64, cycles * TRIALS as f64);
+        let mut rng = fastrand::Rng::with_seed(0);
+        for _ in 0..if self.first_leaf > 1 { TRIALS } else { 0 } {
+            let found = &mut [Neighbour { slot: 0, cost: f64::MAX }];
+            let [boxes, leaves] =
+                search(self, clusters, &[rng.u32(..clusters.len() as u32)], found);
+            left -= boxes as f64 * (25.0 + n)
+                + leaves as f64 * (30.0 + self.leaf_size as f64 * (n + 4.0) / 3.0);
+            if left < 0.0 {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// Recomputes the boxes of the dirty leaves, and of the nodes above them until one stays the same.
+#[pulp::with_simd(refit = arch())]
+#[inline(always)]
+#[allow(clippy::needless_lifetimes, reason = "the macro needs them named")]
+fn refit_with<'a, S: Simd>(simd: S, tree: &'a mut KdTree) {
+    let KdTree { columns: n, leaf_size, first_leaf, ref leaves, ref mut boxes, ref mut dirty } =
+        *tree;
+    let width = 2 * n + 1;
+    while let Some(&first) = dirty.first() {
+        let mut kept = 0;
+        for at in 0..dirty.len() {
+            let (node, mut changed) = (dirty[at], false);
+            let (own, below) = boxes[node * width..].split_at_mut(width);
+            let mut set =
+                |k: usize, value: f64| changed |= std::mem::replace(&mut own[k], value) != value;
+            if first >= first_leaf {
+                let cells =
+                    &leaves[(node - first_leaf) * leaf_size * (n + 1)..][..leaf_size * (n + 1)];
+                for j in 0..=n {
+                    let (mut low, mut high) =
+                        (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
+                    for &x in cells
+                        .chunks_exact(8 * (n + 1))
+                        .flat_map(|eight| S::as_simd_f64s(&eight[8 * j..][..8]).0)
+                    {
+                        let present = simd.less_than_f64s(x, simd.splat_f64s(FAR));
+                        (low, high) = (
+                            simd.min_f64s(low, x),
+                            simd.max_f64s(high, simd.select_f64s(present, x, high)),
+                        );
+                    }
+                    set(n + j, simd.reduce_max_f64s(high));
+                    if j < n {
+                        set(j, simd.reduce_min_f64s(low));
+                    }
+                }
+            } else {
+                let (left, right) = below[(node - 1) * width..][..2 * width].split_at(width);
+                for (k, (&a, &b)) in left.iter().zip(right).enumerate() {
+                    set(k, if (a < b) == (k < n) { a } else { b });
+                }
+            }
+            if changed && node > 1 && (kept == 0 || dirty[kept - 1] != node / 2) {
+                dirty[kept] = node / 2;
+                kept += 1;
+            }
+        }
+        dirty.truncate(kept);
+    }
+}
+
+/// Answers `queries`, and counts the boxes and leaves that it looked at.
+#[pulp::with_simd(search = arch())]
+#[inline(always)]
+fn search_with<'a, S: Simd>(
+    simd: S,
+    tree: &'a KdTree,
+    clusters: &'a Centroids,
+    queries: &'a [u32],
+    found: &'a mut [Neighbour],
+) -> [usize; 2] {
+    match tree.columns {
+        1 => Searcher::<S, 1>::new(simd, tree).run(clusters, queries, found),
+        2 => Searcher::<S, 2>::new(simd, tree).run(clusters, queries, found),
+        3 => Searcher::<S, 3>::new(simd, tree).run(clusters, queries, found),
+        4 => Searcher::<S, 4>::new(simd, tree).run(clusters, queries, found),
+        _ => Searcher::<S, 0>::new(simd, tree).run(clusters, queries, found),
+    }
+}
+
+/// `N` is the number of columns if it is known when compiling, and otherwise 0.
+struct Searcher<'a, S: Simd, const N: usize> {
+    simd: S,
+    tree: &'a KdTree,
+    costs: [f64; LARGEST_LEAF],
+    visits: [usize; 2],
+}
+
+impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
+    #[inline(always)]
+    fn new(simd: S, tree: &'a KdTree) -> Self {
+        Self { simd, tree, costs: [0.0; LARGEST_LEAF], visits: [0; 2] }
+    }
+
+    #[inline(always)]
+    fn columns(&self) -> usize {
+        if N > 0 { N } else { self.tree.columns }
+    }
+
+    #[inline(always)]
+    fn bounds(&self, node: usize) -> (&'a [f64], &'a [f64], f64) {
+        let n = self.columns();
+        let cells = &self.tree.boxes[node * (2 * n + 1)..][..2 * n + 1];
+        (&cells[..n], &cells[n..2 * n], cells[2 * n])
+    }
+
+    /// The least cost between a node's clusters and any in this box that are no lighter than this.
+    #[inline(always)]
+    fn least_cost(&mut self, node: usize, (low, high, lightness): (&[f64], &[f64], f64)) -> f64 {
+        self.visits[0] += 1;
+        let (simd, n, (their_low, their_high, theirs)) =
+            (self.simd, self.columns(), self.bounds(node));
+        let (low, high) = (&low[..n], &high[..n]);
+        let whole = if N > 0 { 0 } else { n / S::F64_LANES };
+        let mut squares = 0.0;
+        if whole > 0 {
+            let (mut sum, zero) = (simd.splat_f64s(0.0), simd.splat_f64s(0.0));
+            let ours = S::as_simd_f64s(low).0.iter().zip(S::as_simd_f64s(high).0);
+            let others = S::as_simd_f64s(their_low).0.iter().zip(S::as_simd_f64s(their_high).0);
+            for ((&low, &high), (&their_low, &their_high)) in ours.zip(others) {
+                let gap =
+                    simd.max_f64s(simd.sub_f64s(their_low, high), simd.sub_f64s(low, their_high));
+                let gap = simd.max_f64s(gap, zero);
+                sum = simd.mul_add_e_f64s(gap, gap, sum);
+            }
+            squares = simd.reduce_sum_f64s(sum);
+        }
+        for j in whole * S::F64_LANES..n {
+            let greater = |a: f64, b: f64| if a > b { a } else { b };
+            squares +=
+                greater(greater(their_low[j] - high[j], low[j] - their_high[j]), 0.0).powi(2);
+        }
+        squares / (lightness + theirs)
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, leaf: usize, probe: &mut Probe) {
+        self.visits[1] += 1;
+        let (simd, n, size) = (self.simd, self.columns(), self.tree.leaf_size);
+        let cells = S::as_simd_f64s(&self.tree.leaves[leaf * size * (n + 1)..][..size * (n + 1)]).0;
+        let count = size / S::F64_LANES;
+        let costs = &mut S::as_mut_simd_f64s(&mut self.costs).0[..count];
+        let (home, own_lane) = self.tree.locate(probe.slot);
+        let (never, center) = (simd.splat_f64s(f64::MAX), &probe.center[..n]);
+        let (width, mut fixed) = (8 / S::F64_LANES, [0.0; N]);
+        // A local copy can stay in registers while the costs are stored.
+        fixed.copy_from_slice(&center[..N]);
+        let (center, own_lightness) =
+            (if N > 0 { &fixed[..] } else { center }, simd.splat_f64s(probe.lightness));
+        let own = simd.splat_f64s(if leaf == home { tagged(own_lane) } else { 0.0 });
+        let mut cheapest = Cheapest::new(simd, own_lane);
+        let eights = cells.chunks_exact(width * (n + 1)).zip(lanes::<S>().chunks_exact(width));
+        for ((cells, lanes), costs) in eights.zip(costs.chunks_exact_mut(width)) {
+            let mut squares = [simd.splat_f64s(0.0); 8];
+            for (theirs, &x) in cells.chunks_exact(width).zip(center) {
+                for (squares, &theirs) in squares.iter_mut().zip(theirs) {
+                    let difference = simd.sub_f64s(theirs, simd.splat_f64s(x));
+                    *squares = simd.mul_add_e_f64s(difference, difference, *squares);
+                }
+            }
+            for v in 0..width {
+                let cost =
+                    simd.div_f64s(squares[v], simd.add_f64s(cells[n * width + v], own_lightness));
+                costs[v] = simd.select_f64s(simd.equal_f64s(lanes[v], own), never, cost);
+                cheapest.offer(v, costs[v], lanes[v]);
+            }
+        }
+        let lane = cheapest.lane();
+        let found = Neighbour { slot: (leaf * size + lane) as u32, cost: self.costs[lane] };
+        probe.best =
+            std::hint::select_unpredictable(found.cost < probe.best.cost, found, probe.best);
+    }
+
+    #[inline(always)]
+    fn run(mut self, clusters: &Centroids, queries: &[u32], found: &mut [Neighbour]) -> [usize; 2] {
+        let tree = self.tree;
+        let probe = |slot: u32, best| {
+            let slot = slot as usize;
+            Probe {
+                slot,
+                center: clusters.center(slot),
+                lightness: clusters.weights[slot].recip(),
+                best,
+            }
+        };
+        let (mut uncles, mut stack) = ([(0, 0.0); 32], [(0, 0.0); 34]);
+        let mut found = found;
+        for group in
+            queries.chunk_by(|&a, &b| tree.locate(a as usize).0 == tree.locate(b as usize).0)
+        {
+            let (home, mut worst, answers);
+            (home, worst) = (tree.locate(group[0] as usize).0, 0.0f64);
+            (answers, found) = found.split_at_mut(group.len());
+            for (&slot, answer) in group.iter().zip(answers.iter_mut()) {
+                let mut probe = probe(slot, *answer);
+                self.scan(home, &mut probe);
+                (*answer, worst) = (probe.best, worst.max(probe.best.cost));
+            }
+            // The rest of the tree is the siblings of the leaf's ancestors. Most are too far from
+            // the whole leaf, and are dismissed once for all its queries.
+            let (mut node, mut count) = (tree.first_leaf + home, 0);
+            let own = self.bounds(node);
+            while node > 1 {
+                uncles[count] = (node ^ 1, self.least_cost(node ^ 1, own));
+                count += usize::from(uncles[count].1 < worst);
+                node /= 2;
+            }
+            for (&slot, answer) in group.iter().zip(answers) {
+                let mut probe = probe(slot, *answer);
+                let point = (probe.center, probe.center, probe.lightness);
+                for &(uncle, _) in &uncles[..count] {
+                    stack[0] = (uncle, self.least_cost(uncle, point));
+                    let mut height = usize::from(stack[0].1 < probe.best.cost);
+                    while height > 0 {
+                        height -= 1;
+                        let (node, cost) = stack[height];
+                        if cost >= probe.best.cost {
+                        } else if node >= tree.first_leaf {
+                            self.scan(node - tree.first_leaf, &mut probe);
+                        } else {
+                            let costs = [
+                                self.least_cost(2 * node, point),
+                                self.least_cost(2 * node + 1, point),
+                            ];
+                            let near = usize::from(costs[1] < costs[0]);
+                            for side in [1 - near, near] {
+                                stack[height] = (2 * node + side, costs[side]);
+                                height += usize::from(costs[side] < probe.best.cost);
+                            }
+                        }
+                    }
+                }
+                *answer = probe.best;
+            }
+        }
+        self.visits
+    }
+}

@@ -1,0 +1,221 @@
+//! Ward on rows of coordinates: preparing them, and choosing the neighbour search.
+
+use super::brute_force::Products;
+use super::centroids::Centroids;
+use super::dendrogram::{Dendrogram, ensure_leaves};
+use super::dense::Square;
+use super::kdtree::{KdTree, spatial_order};
+use super::reciprocal_nn::{Merge, Neighbour, Pair, Space, agglomerate};
+use crate::control::pieces;
+use crate::data::duplicates::{Groups, seems_repetitive};
+use crate::data::rows::Rows;
+use crate::data::sample::check_weights;
+use crate::error::{ensure_memory, ensure_range};
+use crate::kernel::elementary::power_of_two;
+use crate::{Control, Result};
+
+/// A row of weight 0 gets this share of the least weight: too little to change any other merge.
+const WEIGHTLESS_SHARE: f64 = 1.0 / (1u128 << 80) as f64;
+
+/// Rows of weight 0 are brought within this many times the others' extent, to pull on no centroid.
+const WEIGHTLESS_REACH: f64 = 1024.0;
+
+/// Up to this many rows of several columns, a matrix of all costs beats any search.
+const FEW: usize = 504;
+
+/// How neighbours are found. Without ties, all give the same tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Search {
+    /// The kd-tree for as long as trial queries show that it prunes well enough.
+    #[default]
+    Auto,
+    /// The kd-tree.
+    Tree,
+    /// Blocked matrix products.
+    Products,
+}
+
+/// Ward's tree of the rows. A row of weight 0 joins a nearby row at height 0.
+pub fn ward(
+    rows: Rows,
+    weights: Option<&[f64]>,
+    search: Search,
+    control: Control,
+) -> Result<Dendrogram> {
+    let (m, n) = (rows.len(), rows.columns());
+    rows.ensure_not_empty()?;
+    ensure_leaves(m)?;
+    ensure_memory(m as f64 * (3 * n + 16) as f64, || {
+        format!("clustering {m} rows of {n} columns")
+    })?;
+    rows.check(control)?;
+    let (mut own_weights, weight_unit, least) = scaled_weights(weights, m)?;
+
+    // Identical rows are merged first, since a search would offer them all the same few partners.
+    // In few columns the kd-tree pairs them off for less than hashing costs.
+    let (mut merges, mut nodes): (_, Vec<u32>) = (Vec::with_capacity(m), (0..m as u32).collect());
+    let mut distinct = None;
+    if search == Search::Products || (m > FEW && (n > 4 || seems_repetitive(rows))) {
+        let Groups { first, of_row } = Groups::of_rows(rows, control)?;
+        for (i, group) in of_row.into_iter().enumerate().filter(|&(i, group)| first[group] != i) {
+            let node = std::mem::replace(&mut nodes[first[group]], (m + merges.len()) as u32);
+            merges.push(Merge { nodes: [node, i as u32], cost: 0.0 });
+            own_weights[first[group]] += own_weights[i];
+        }
+        (nodes, own_weights) = first.iter().map(|&i| (nodes[i], own_weights[i])).unzip();
+        distinct = Some(first);
+    }
+    // No number of weightless rows adds up to this.
+    let counts = |i: usize| own_weights[i] > 0.5 * least;
+    let kept = distinct.as_ref().map_or(rows, |first| rows.select(first));
+    let (centers, unit) = scaled_centers(kept, counts, control)?;
+    drop(distinct);
+
+    let clusters = Centroids { columns: n, centers, weights: own_weights };
+    if search == Search::Auto && clusters.len() <= if n >= 5 { FEW } else { 48 * n } {
+        agglomerate(&mut Square::of_points(&clusters), nodes, m, &mut merges, control)?;
+    } else {
+        agglomerate(
+            &mut Points { clusters, search, index: Index::None },
+            nodes,
+            m,
+            &mut merges,
+            control,
+        )?;
+    }
+    Dendrogram::from_merges(
+        merges,
+        weights,
+        |cost| (2.0 * cost).sqrt() * weight_unit.sqrt() * unit,
+        control,
+    )
+}
+
+/// Weights of at most 2, with none 0; the unit that they are in; and the least that was not 0.
+fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64, f64)> {
+    let Some(weights) = weights else { return Ok((vec![1.0; m], 1.0, 1.0)) };
+    check_weights(weights, m)?;
+    let unit = power_of_two(weights.iter().copied().fold(0.0, f64::max));
+    let least = weights.iter().copied().filter(|&w| w > 0.0).fold(f64::MAX, f64::min) / unit;
+    ensure_range(
+        "the least positive sample_weight over the greatest",
+        least,
+        least > 1e-100,
+        "above 1e-100",
+    )?;
+    Ok((
+        weights
+            .iter()
+            .map(|&w| if w > 0.0 { w / unit } else { least * WEIGHTLESS_SHARE })
+            .collect(),
+        unit,
+        least,
+    ))
+}
+
+/// The rows, moved and scaled exactly so that centroids keep their digits and squares stay in range.
+/// Only the rows that `counts` decide how.
+fn scaled_centers(
+    rows: Rows,
+    counts: impl Fn(usize) -> bool + Sync,
+    control: Control,
+) -> Result<(Vec<f64>, f64)> {
+    let n = rows.columns();
+    let (mut centers, step) = (vec![0.0; rows.len() * n], 1 + (1 << 16) / n);
+    let spans = control.map(
+        pieces(0..rows.len(), step).zip(centers.chunks_mut(step * n)),
+        |(task, out)| {
+            let mut spans = vec![(f64::INFINITY, f64::NEG_INFINITY); n];
+            for (i, row) in task.zip(out.chunks_exact_mut(n)) {
+                let counts = counts(i);
+                for (j, (cell, span)) in row.iter_mut().zip(&mut spans).enumerate() {
+                    *cell = rows.get(i, j);
+                    if counts {
+                        *span = (span.0.min(*cell), span.1.max(*cell));
+                    }
+                }
+            }
+            Ok(spans)
+        },
+    )?;
+    let (mut origin, mut reach) = (Vec::with_capacity(n), 0.0f64);
+    for j in 0..n {
+        let (low, high) = spans
+            .iter()
+            .fold(spans[0][j], |all, span| (all.0.min(span[j].0), all.1.max(span[j].1)));
+        // Numbers within a factor of two of each other subtract exactly.
+        origin.push(if high - low <= low.abs().min(high.abs()) { low } else { 0.0 });
+        reach = reach.max(high - origin[j]).max(origin[j] - low);
+    }
+    // Large coordinates leave more room below them for tiny differences.
+    let unit = power_of_two(reach * 1e-50);
+    let inverse = unit.recip();
+    let bound = WEIGHTLESS_REACH * (reach * inverse);
+    for row in centers.chunks_exact_mut(n) {
+        row.iter_mut()
+            .zip(&origin)
+            .for_each(|(x, origin)| *x = ((*x - origin) * inverse).clamp(-bound, bound));
+    }
+    Ok((centers, unit))
+}
+
+enum Index {
+    None,
+    Tree(KdTree),
+    Products(Products),
+}
+
+struct Points {
+    clusters: Centroids,
+    search: Search,
+    index: Index,
+}
+
+impl Space for Points {
+    fn nearest(&mut self, queries: &[u32], control: Control) -> Result<Vec<Neighbour>> {
+        match &mut self.index {
+            Index::Tree(tree) => tree.nearest(&self.clusters, queries, control),
+            Index::Products(products) => products.nearest(&self.clusters, queries, control),
+            Index::None => unreachable!("the loop tidies first"),
+        }
+    }
+
+    fn merge(&mut self, pairs: &mut [Pair], control: Control) -> Result<()> {
+        match &mut self.index {
+            Index::Tree(tree) => {
+                pairs.iter_mut().for_each(|pair| self.clusters.merge(pair));
+                tree.update(&self.clusters, pairs);
+                Ok(())
+            }
+            Index::Products(products) => products.merge(&mut self.clusters, pairs, control),
+            Index::None => unreachable!("the loop tidies first"),
+        }
+    }
+
+    /// Rebuilds the tree when two fifths of its slots are empty, and chooses the search again. Fewer clusters
+    /// only favour the products more, so that choice is final.
+    fn tidy(&mut self, alive: usize, control: Control) -> Result<Option<Vec<u32>>> {
+        match self.index {
+            Index::Tree(_) if 5 * alive > 3 * self.clusters.len() || self.clusters.len() <= 32 => {
+                return Ok(None);
+            }
+            Index::Products(_) => return Ok(None),
+            _ => self.index = Index::None,
+        }
+        let order = spatial_order(&self.clusters, control)?;
+        self.clusters = self.clusters.reordered(&order, control)?;
+        let tree = (self.search != Search::Products).then(|| KdTree::new(&self.clusters));
+        let rival = Products::cycles(alive, self.clusters.columns);
+        self.index = match tree.filter(|tree| {
+            self.search == Search::Tree || tree.is_faster_than(rival, &self.clusters)
+        }) {
+            Some(tree) => Index::Tree(tree),
+            None => Index::Products(Products::new(&self.clusters)),
+        };
+        Ok(Some(order))
+    }
+
+    fn likes_batches(&self) -> bool {
+        matches!(self.index, Index::Products(_))
+    }
+}

@@ -1,0 +1,253 @@
+//! The moments of each class: all that a Gaussian or least-squares model needs of its data.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::scatter::Scatter;
+use super::weighted::{Detail, Moments};
+use crate::data::classes;
+use crate::data::passes::RowPasses;
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
+use crate::error::{ensure_memory, ensure_size};
+use crate::kernel::elementary::power_of_two;
+use crate::{Control, Error, Result};
+
+/// Moments by class. Those of separate rows merge into those of them all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClassMoments {
+    units: DVector<f64>,
+    classes: Vec<Moments>,
+}
+
+impl ClassMoments {
+    /// Summarises rows that are all of one class.
+    pub fn of(
+        rows: Rows,
+        weights: Option<&[f64]>,
+        detail: Detail,
+        control: Control,
+    ) -> Result<Self> {
+        Self::of_samples(rows, vec![Some(Sample::new(rows, weights, control)?)], detail, control)
+    }
+
+    /// Summarises rows whose `labels` count from 0. A class may have no rows.
+    pub fn by_class(
+        rows: Rows,
+        labels: &[usize],
+        classes: usize,
+        weights: Option<&[f64]>,
+        detail: Detail,
+        control: Control,
+    ) -> Result<Self> {
+        Self::of_samples(
+            rows,
+            classes::split(rows, labels, classes, weights, control)?,
+            detail,
+            control,
+        )
+    }
+
+    fn of_samples(
+        rows: Rows,
+        samples: Vec<Option<Sample>>,
+        detail: Detail,
+        control: Control,
+    ) -> Result<Self> {
+        let n = rows.columns();
+        // Each class's scatter is copied as its units change, and again as the classes are pooled.
+        let width =
+            |sample: &Sample| if detail == Detail::Covariances { sample.len().min(n) } else { 1 };
+        let stored: usize = samples.iter().flatten().map(width).sum();
+        ensure_memory(n as f64 * (3 * stored + 5 * samples.len()) as f64, || {
+            format!("the moments of {n} columns")
+        })?;
+        let (columns, ones): (Vec<usize>, _) = ((0..n).collect(), DVector::repeat(n, 1.0));
+        let parts = control.map(&samples, |sample| {
+            let Some(sample) = sample else { return Ok((Moments::empty(n), ones.clone())) };
+            let moments = Moments::of(sample, &columns, None, detail, control)?;
+            if squares_are_in_range(&moments, sample) {
+                return Ok((moments, ones.clone()));
+            }
+            let units = sample.units(&columns, moments.origin.as_slice(), control)?;
+            Ok((Moments::of(sample, &columns, Some(&units), detail, control)?, units.into()))
+        });
+        // Classes are read one by one, so the bad cell that they met may not be the first.
+        let parts = parts.or_else(|error| rows.check(control).and(Err(error)))?;
+        let class_moments = Self::in_common_units(parts);
+        if !class_moments.units.iter().all(|unit| unit.is_finite()) {
+            return Err(Error::Invalid(
+                "the weighted squares overflow; rescale sample_weight".into(),
+            ));
+        }
+        Ok(class_moments)
+    }
+
+    /// Units near each column's whole spread, so that everything downstream is of the order of 1.
+    fn in_common_units(parts: Vec<(Moments, DVector<f64>)>) -> Self {
+        let n = parts[0].1.len();
+        let (mut reach, mut first) = (DVector::zeros(n), None);
+        for (moments, units) in parts.iter().filter(|part| part.0.weight > 0.0) {
+            let spread =
+                moments.scatter.diagonal().map(|squares| (squares / moments.weight).sqrt());
+            let apart = (&moments.origin - *first.get_or_insert(&moments.origin)).abs();
+            reach = reach.sup(&apart).sup(&spread.sup(&moments.offset.abs()).component_mul(units));
+        }
+        let units = reach.map(|reach| if reach > 0.0 { power_of_two(reach) } else { 1.0 });
+        let columns: Vec<usize> = (0..n).collect();
+        let convert = |(moments, old): (Moments, DVector<f64>)| {
+            let ratios = old.zip_map(&units, |old, new| (old / new).min(f64::MAX));
+            let scatter = moments.scatter.of_scaled(&columns, ratios.as_slice());
+            Moments { offset: moments.offset.component_mul(&ratios), scatter, ..moments }
+        };
+        Self { classes: parts.into_iter().map(convert).collect(), units }
+    }
+
+    /// Class moments from their parts: the `units` of each column, and the moments of each class in them.
+    pub fn new(units: DVector<f64>, classes: Vec<Moments>) -> Result<Self> {
+        let n = units.len();
+        for Moments { weight, origin, offset, scatter } in &classes {
+            [origin.len(), offset.len(), scatter.columns()]
+                .into_iter()
+                .try_for_each(|found| ensure_size("columns", n, found))?;
+            let cells = match scatter {
+                Scatter::Full(matrix) => {
+                    ensure_size("columns", n, matrix.ncols()).map(|()| matrix.as_slice())?
+                }
+                Scatter::Root(root) => root.as_slice(),
+                Scatter::Diagonal(diagonal) => diagonal.as_slice(),
+            };
+            let finite =
+                origin.iter().chain(offset).chain(cells).chain([weight]).all(|x| x.is_finite());
+            if !(finite && *weight >= 0.0 && scatter.diagonal().iter().all(|&x| x >= 0.0)) {
+                return Err(Error::Invalid(
+                    "moments must be finite, with no negative weight or variance".into(),
+                ));
+            }
+        }
+        if n == 0 || classes.is_empty() || !units.iter().all(|&unit| unit.is_normal() && unit > 0.0)
+        {
+            return Err(Error::Invalid(
+                "a summary needs a class, a column, and positive units".into(),
+            ));
+        }
+        Ok(Self { units, classes })
+    }
+
+    /// The same moments in units that suit them. Those from [`ClassMoments::new`] may not.
+    pub fn normalised(self) -> Self {
+        Self::in_common_units(
+            self.classes.into_iter().map(|class| (class, self.units.clone())).collect(),
+        )
+    }
+
+    /// The moments of the rows of both.
+    pub fn merged(&self, other: &Self) -> Result<Self> {
+        ensure_size("columns", self.units.len(), other.units.len())?;
+        ensure_size("classes", self.classes.len(), other.classes.len())?;
+        let parts = [self, other]
+            .into_iter()
+            .flat_map(|one| one.classes.iter().map(|class| (class.clone(), one.units.clone())));
+        let Self { units, mut classes } = Self::in_common_units(parts.collect());
+        let theirs = classes.split_off(self.classes.len());
+        let classes =
+            classes.into_iter().zip(theirs).map(|(ours, theirs)| ours.merged(theirs, &units));
+        Ok(Self { classes: classes.collect::<Result<_>>()?, units })
+    }
+
+    /// With every class's scatter moved into one of them. That is smaller, and serves any model
+    /// that only needs their sum.
+    pub fn pooled(mut self) -> Result<Self> {
+        let (within, n) = (self.within()?, self.units.len());
+        self.classes.iter_mut().for_each(|class| class.scatter = Scatter::zero(n));
+        let heaviest = self.heaviest();
+        self.classes[heaviest].scatter = within;
+        Ok(self)
+    }
+
+    /// The unit of each column.
+    pub fn units(&self) -> &DVector<f64> {
+        &self.units
+    }
+
+    /// The moments of each class, in [`ClassMoments::units`].
+    pub fn classes(&self) -> &[Moments] {
+        &self.classes
+    }
+
+    /// The weight of each class.
+    pub fn weights(&self) -> Vec<f64> {
+        self.classes.iter().map(|class| class.weight).collect()
+    }
+
+    /// The mean of each class, one a column, in the data's own units. NaN for an empty class.
+    pub fn means(&self) -> DMatrix<f64> {
+        let mean = |class: &Moments| {
+            class.mean(&self.units) * if class.weight > 0.0 { 1.0 } else { f64::NAN }
+        };
+        DMatrix::from_columns(&self.classes.iter().map(mean).collect::<Vec<_>>())
+    }
+
+    /// The moments of all classes as one.
+    pub fn total(&self) -> Result<Moments> {
+        let empty = Moments::empty(self.units.len());
+        self.classes.iter().try_fold(empty, |all, class| all.merged(class.clone(), &self.units))
+    }
+
+    fn heaviest(&self) -> usize {
+        (0..self.classes.len()).fold(0, |best, k| {
+            if self.classes[k].weight > self.classes[best].weight { k } else { best }
+        })
+    }
+
+    pub(crate) fn weight(&self) -> Result<f64> {
+        let total: f64 = self.classes.iter().map(|class| class.weight).sum();
+        if total > 0.0 {
+            Ok(total)
+        } else {
+            Err(Error::Invalid("there are no rows with any weight".into()))
+        }
+    }
+
+    /// The sum of the classes' scatters.
+    pub(crate) fn within(&self) -> Result<Scatter> {
+        let zero = Scatter::zero(self.units.len());
+        self.classes.iter().try_fold(zero, |all, class| all.plus(class.scatter.clone()))
+    }
+
+    /// The average of the class means under `shares`, which sum to 1, in the data's own units; and
+    /// each mean's departure from it, one a column, in [`ClassMoments::units`]. 0 for an empty class.
+    pub(crate) fn departures(&self, shares: &[f64]) -> (DVector<f64>, DMatrix<f64>) {
+        let (n, anchor) = (self.units.len(), &self.classes[self.heaviest()]);
+        let mut average = Moments {
+            scatter: Scatter::zero(n),
+            origin: anchor.origin.clone(),
+            offset: anchor.offset.clone(),
+            weight: 1.0,
+        };
+        for (class, &share) in self.classes.iter().zip(shares).filter(|pair| pair.0.weight > 0.0) {
+            average.offset.axpy(share, &class.beyond(anchor, &self.units), 1.0);
+        }
+        // Departures are from the average as it is rounded, which is what rules will subtract.
+        (average.origin, average.offset) = (average.mean(&self.units), DVector::zeros(n));
+        let departure = |class: &Moments| {
+            if class.weight > 0.0 { class.beyond(&average, &self.units) } else { DVector::zeros(n) }
+        };
+        (
+            average.origin.clone(),
+            DMatrix::from_columns(&self.classes.iter().map(departure).collect::<Vec<_>>()),
+        )
+    }
+}
+
+/// Whether nothing overflowed or underflowed, and no cell was bad.
+fn squares_are_in_range(moments: &Moments, sample: &Sample) -> bool {
+    let (rows, squares) = (sample.rows(), moments.scatter.diagonal());
+    let constant = |j: usize| {
+        let mut probes = (0..rows.len()).step_by(rows.len().div_ceil(32));
+        moments.offset[j] == 0.0 && probes.all(|i| rows.get(i, j) == moments.origin[j])
+    };
+    let fits = |x: f64| [x, x / moments.weight].iter().all(|x| (1e-200..1e200).contains(x));
+    (0..squares.len()).all(|j| {
+        moments.origin[j].abs() <= 1e300 && (fits(squares[j]) || squares[j] == 0.0 && constant(j))
+    })
+}

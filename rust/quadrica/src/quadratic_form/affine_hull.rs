@@ -1,0 +1,148 @@
+//! The affine hull of a sample, as the metric in which it has mean 0 and covariance I.
+//!
+//! Ordinary data take one pass of moments and a Cholesky factorisation. A scatter matrix squares
+//! both the condition number and the exponent, so data that turn out thin, flat, huge or tiny are
+//! read again by a blockwise Householder QR, at about four times the cost.
+//!
+//! A column counts as dependent when what the others leave of it is no more than the rounding of
+//! its own cells. No tolerance is absolute.
+
+use nalgebra::DMatrix;
+
+use super::mahalanobis::Metric;
+use super::passes::WhiteningPasses;
+use crate::error::ensure_size;
+use crate::kernel::elementary::power_of_two;
+use crate::kernel::simd::{add_scaled, dot};
+use crate::linalg::pivoted::Pivots;
+use crate::linalg::triangular::Factor;
+use crate::linalg::tsqr::Scaling;
+use crate::linalg::whitening::{clear_cholesky, dependence, noise, resolution};
+use crate::moments::weighted::Moments;
+use crate::{Control, Error, Result};
+
+/// The sample's mean and 1/m covariance on `columns`, with the rank that they really have.
+pub(crate) fn whitening(
+    source: &impl WhiteningPasses,
+    columns: &[usize],
+    control: Control,
+) -> Result<Metric> {
+    if source.len() > columns.len()
+        && let Some(metric) = by_cholesky(&source.moments(columns, control)?, columns)
+    {
+        return Ok(metric);
+    }
+    by_qr(source, columns, control)
+}
+
+fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
+    let (n, covariance) = (columns.len(), moments.covariance().into_full().ok()?);
+    let in_range = |x: f64| (1e-200..1e200).contains(&x);
+    if !(0..n)
+        .all(|j| in_range(covariance[(j, j)]) && in_range(covariance[(j, j)] * moments.weight))
+    {
+        return None;
+    }
+    let noises: Vec<f64> = moments.origin.iter().map(|&origin| noise(origin, 0.0, n)).collect();
+    let factor = clear_cholesky(&covariance, &noises, moments.offset.as_slice().to_vec())?;
+    Some(Metric::new(columns.to_vec(), moments.origin.as_slice().to_vec(), factor))
+}
+
+fn by_qr(source: &impl WhiteningPasses, columns: &[usize], control: Control) -> Result<Metric> {
+    let (m, n) = (source.len(), columns.len());
+    let origin = source.anchor(columns);
+    let units = source.units(columns, &origin, control)?;
+    let scaling = Scaling { columns: columns.to_vec(), origin, units, total: source.total() };
+    let mut stack = source.stack(&scaling, control)?;
+    let Scaling { origin, units, .. } = scaling;
+
+    let height = stack.nrows();
+    let (cells, ones) = stack.as_mut_slice().split_at_mut(n * height);
+    let (mut offset, mut noises) = (vec![], vec![]);
+    for (j, column) in cells.chunks_exact_mut(height).enumerate() {
+        let mean = dot(column, ones) / dot(ones, ones);
+        add_scaled(column, -mean, ones);
+        offset.push(mean * units[j]);
+        noises.push(noise(origin[j] + offset[j], dot(column, column).sqrt() * units[j], n));
+    }
+    let pivots =
+        Pivots::gram_schmidt(cells, &units, m - 1, |j, left| left / noises[j], 1.0, control)?;
+    Ok(pivots.into_metric(columns, &origin, &offset, &noises))
+}
+
+impl Pivots {
+    fn into_metric(
+        self,
+        columns: &[usize],
+        origin: &[f64],
+        offset: &[f64],
+        noise: &[f64],
+    ) -> Metric {
+        let order = [self.independent, self.dependent.clone()].concat();
+        let upper = DMatrix::from_fn(self.rows.len(), order.len(), |k, j| self.rows[k][order[j]]);
+        let arrange = |values: &[f64]| order.iter().map(|&j| values[j]).collect();
+        // Powers of two survive being stored as reciprocals.
+        let slack: Vec<f64> =
+            self.dependent.iter().map(|&j| 8.0 * power_of_two(noise[j])).collect();
+        let factor = Factor::new(upper, arrange(offset), &slack);
+        Metric::new(order.iter().map(|&j| columns[j]).collect(), arrange(origin), factor)
+    }
+}
+
+/// The metric of a given centre and positive semi-definite covariance, by pivoted Cholesky.
+pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result<Metric> {
+    let n = center.len();
+    ensure_size("rows in covariance, one for each value in center", n, covariance.nrows())?;
+    ensure_size("columns in covariance, one for each value in center", n, covariance.ncols())?;
+    if let Some(j) = center.iter().position(|x| !x.is_finite()) {
+        return Err(Error::Invalid(format!("center holds {} at position {j}", center[j])));
+    }
+    let spreads: Vec<f64> = (0..n).map(|j| covariance[(j, j)].abs().sqrt()).collect();
+    let refuse = |cause: &str, i: usize, j: usize| {
+        let value = covariance[(i, j)];
+        Err(Error::Invalid(format!(
+            "covariance is not {cause}: see {value} at row {i}, column {j}"
+        )))
+    };
+    if let Some(at) = covariance.iter().position(|x| !x.is_finite()) {
+        return refuse("finite", at % n, at / n);
+    }
+    let cells = || (0..n).flat_map(|j| (j..n).map(move |i| (i, j)));
+    // Loose enough for a matrix that was computed in single precision.
+    let exceeds = |x: f64, i: usize, j: usize| x.abs() > 1e-6 * spreads[i] * spreads[j];
+    let skew = |&(i, j): &_| exceeds(covariance[(i, j)] - covariance[(j, i)], i, j);
+    if let Some((i, j)) = cells().find(skew) {
+        return refuse("symmetric", i, j);
+    }
+    let mut left = covariance * 0.5 + covariance.transpose() * 0.5;
+    let pivots = dependence(&mut left, &vec![0.0; n]);
+    let mut pairs =
+        pivots.dependent.iter().flat_map(|&i| pivots.dependent.iter().map(move |&j| (i, j)));
+    if let Some((i, j)) = pairs.find(|&(i, j)| exceeds(left[(i, j)], i, j)) {
+        return refuse("positive semi-definite", i, j);
+    }
+    let noises: Vec<f64> =
+        (0..n).map(|j| resolution(n) * spreads[j] + noise(center[j], 0.0, n)).collect();
+    Ok(pivots.into_metric(&(0..n).collect::<Vec<_>>(), center, &vec![0.0; n], &noises))
+}
+
+/// The metric of a mean, `origin + offset`, and a covariance. All but `origin` are in `units`.
+pub(crate) fn of_moments(
+    origin: &[f64],
+    offset: &[f64],
+    mut covariance: DMatrix<f64>,
+    units: &[f64],
+) -> Metric {
+    let (n, columns): (_, Vec<usize>) = (origin.len(), (0..origin.len()).collect());
+    let noises: Vec<f64> = (0..n).map(|j| noise(origin[j] / units[j], 0.0, n)).collect();
+    if let Some(factor) = clear_cholesky(&covariance, &noises, offset.to_vec()) {
+        return Metric::new(columns, origin.to_vec(), factor.in_units(units));
+    }
+    let real =
+        |values: &[f64]| values.iter().zip(units).map(|(x, unit)| x * unit).collect::<Vec<_>>();
+    let slack: Vec<f64> =
+        (0..n).map(|j| resolution(n) * covariance[(j, j)].sqrt() + noises[j]).collect();
+    let mut pivots = dependence(&mut covariance, &noises);
+    pivots.rows.iter_mut().for_each(|row| *row = real(row));
+    pivots.into_metric(&columns, origin, &real(offset), &real(&slack))
+}

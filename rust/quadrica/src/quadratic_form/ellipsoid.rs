@@ -1,0 +1,114 @@
+//! The ellipsoid itself.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::affine_hull;
+use super::kkt::{Budget, Caps, Dual, ensure_beta};
+use super::mahalanobis::{Metric, MetricParts};
+use crate::data::rows::Rows;
+use crate::data::sample::Sample;
+use crate::error::ensure_size;
+use crate::linalg::pivoted::{log_volume, principal_axes};
+use crate::{Control, Result};
+
+/// The set `{x : f(x) ≤ rank}`, where `f` is the squared Mahalanobis distance from the centre.
+///
+/// A flat ellipsoid lies in an affine subspace, and `f` is infinite off it.
+#[derive(Clone, Debug)]
+pub struct Ellipsoid {
+    pub(crate) metric: Metric,
+}
+
+/// An ellipsoid's principal axes.
+#[derive(Clone, Debug)]
+pub struct Axes {
+    /// The semi-axes, descending: one for each dimension of the ellipsoid.
+    pub lengths: Vec<f64>,
+    /// Their unit directions, as columns.
+    pub directions: DMatrix<f64>,
+}
+
+impl Ellipsoid {
+    /// The ellipsoid of a centre and a positive semi-definite covariance.
+    pub fn new(center: &[f64], covariance: &DMatrix<f64>) -> Result<Self> {
+        Ok(Self { metric: affine_hull::of_covariance(center, covariance)? })
+    }
+
+    /// The dimension of the space.
+    pub fn columns(&self) -> usize {
+        self.metric.columns().len()
+    }
+
+    /// The dimension of the ellipsoid.
+    pub fn rank(&self) -> usize {
+        self.metric.rank()
+    }
+
+    /// The centre.
+    pub fn center(&self) -> DVector<f64> {
+        self.metric.center()
+    }
+
+    /// `Q⁻²`.
+    pub fn covariance(&self) -> Result<DMatrix<f64>> {
+        self.metric.covariance()
+    }
+
+    /// A matrix `R` with one row for each dimension of the ellipsoid, whose `RᵀR` is the covariance.
+    pub fn root(&self) -> DMatrix<f64> {
+        self.metric.root()
+    }
+
+    /// The principal axes. Short ones keep their relative accuracy.
+    pub fn axes(&self, control: Control) -> Result<Axes> {
+        let (mut lengths, directions) = principal_axes(self.metric.root(), control)?;
+        lengths.iter_mut().for_each(|length| *length *= (self.rank() as f64).sqrt());
+        Ok(Axes { lengths, directions })
+    }
+
+    /// `ln det Q`, within the ellipsoid's own subspace if it is flat.
+    pub fn log_det_q(&self) -> f64 {
+        if self.rank() == self.columns() {
+            return -0.5 * self.metric.log_det();
+        }
+        -log_volume(self.metric.root())
+    }
+
+    /// The score `f` of each row.
+    pub fn squared_distance(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
+        ensure_size("columns", self.columns(), rows.columns())?;
+        let mut scores = vec![0.0; rows.len()];
+        self.metric.score(rows, &mut scores, control)?;
+        Ok(scores)
+    }
+
+    /// The generalised log-likelihood `m ln det Q - (m/2) φ`, where `m` is the total weight.
+    pub fn log_likelihood(
+        &self,
+        rows: Rows,
+        weights: Option<&[f64]>,
+        beta: f64,
+        control: Control,
+    ) -> Result<f64> {
+        ensure_beta(beta)?;
+        let sample = Sample::new(rows, weights, control)?;
+        let scores = self.squared_distance(sample.rows(), control)?;
+        if scores.contains(&f64::INFINITY) {
+            return Ok(f64::NEG_INFINITY);
+        }
+        let (weights, caps) = (&vec![0.0; scores.len()], Caps::for_beta(&sample, beta));
+        let kkt = Dual { scores: &scores, weights, caps, budget: Budget::Total(1.0) }
+            .check_kkt(control)?;
+        Ok(sample.total() * (self.log_det_q() - 0.5 * kkt.cvar()))
+    }
+
+    /// The ellipsoid as plain numbers.
+    pub fn to_parts(&self) -> MetricParts {
+        self.metric.to_parts()
+    }
+
+    /// The ellipsoid that gave these parts, bit for bit.
+    pub fn from_parts(parts: MetricParts) -> Result<Self> {
+        Ok(Self { metric: Metric::from_parts(parts)? })
+    }
+}

@@ -1,0 +1,64 @@
+//! Sampling rows by their leverage, which is their Mahalanobis score under their own moments.
+
+use super::whitened::Whitened;
+use crate::control::pieces;
+use crate::data::passes::RowPasses;
+use crate::kernel::order_statistics::{Greatest, SCAN};
+use crate::{Control, Result};
+
+/// Which rows a sample takes: the `farthest`, and others with a chance of `rate` times their weight
+/// and their leverage.
+#[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
+pub(crate) struct LeverageSampling {
+    pub farthest: usize,
+    pub rate: f64,
+    pub seed: usize,
+}
+
+impl LeverageSampling {
+    /// For about `size` rows, or all of them if there are not many more than that.
+    pub(crate) fn of(size: usize, source: &impl RowPasses, rank: usize) -> Option<Self> {
+        let rate = size as f64 / (3.0 * rank as f64 * source.total());
+        (2 * size < source.len()).then_some(Self { farthest: size / 3, rate, seed: size })
+    }
+
+    /// The rows drawn, each with the chance that it had.
+    pub fn draw(
+        sampling: Option<Self>,
+        data: &Whitened,
+        scores: &mut [f64],
+        control: Control,
+    ) -> Result<Vec<(usize, f64)>> {
+        let (sample, m, rank) = (data.sample, data.sample.len(), data.frame.rank() as f64);
+        let Some(Self { farthest, rate, seed }) = sampling else {
+            return Ok((0..m).map(|i| (i, 1.0)).collect());
+        };
+        data.frame.score_members(sample.rows(), scores, control)?;
+        let tasks = || pieces(0..m, SCAN.max(48 * farthest));
+        let farthest = control.map(tasks(), |task| {
+            let mut farthest = Greatest::new(farthest);
+            task.for_each(|i| farthest.offer(scores[i], i));
+            Ok(farthest)
+        })?;
+        Greatest::among(&farthest).into_iter().for_each(|i| scores[i] = f64::INFINITY);
+        let drawn = control.map(tasks(), |task| {
+            let mut rng = fastrand::Rng::with_seed((seed + task.start) as u64);
+            // One draw in each unit of cumulative chance, which spreads them over sorted data.
+            let (mut chance_so_far, mut mark, mut drawn) = (0.0, rng.f64(), Vec::new());
+            for i in task {
+                let chance = rate * sample.weight(i) * (scores[i] + rank);
+                if chance >= 1.0 {
+                    drawn.push((i, 1.0));
+                    continue;
+                }
+                chance_so_far += chance;
+                if chance_so_far > mark {
+                    drawn.push((i, chance));
+                    mark = mark.floor() + 1.0 + rng.f64();
+                }
+            }
+            Ok(drawn)
+        })?;
+        Ok(drawn.concat())
+    }
+}

@@ -1,0 +1,10 @@
+//! Mahalanobis scores and what is built on them: ellipsoids, decision rules, the KKT check.
+
+pub(crate) mod affine_hull;
+pub(crate) mod decision;
+pub(crate) mod ellipsoid;
+pub(crate) mod kkt;
+pub(crate) mod leverage;
+pub(crate) mod mahalanobis;
+pub(crate) mod passes;
+pub(crate) mod whitened;
