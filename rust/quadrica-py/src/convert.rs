@@ -8,7 +8,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray, PyReadonlyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
-use quadrica::{Cells, Error, Rows};
+use quadrica::{Cells, Error, Quantity, Rows};
 
 pyo3::import_exception!(quadrica._errors, TooLargeError);
 pyo3::import_exception!(quadrica._errors, CellError);
@@ -101,10 +101,91 @@ pub fn grid(py: Python<'_>, values: Vec<f64>, columns: usize) -> Grid<'_> {
 
 /// The one place where a kernel's error becomes an exception.
 pub fn raise(error: Error) -> PyErr {
+    let message = in_python_terms(&error);
     match error {
-        Error::Memory { .. } => TooLargeError::new_err(error.to_string()),
-        Error::Cell { column, .. } => CellError::new_err((error.to_string(), column)),
+        Error::Memory { .. } => TooLargeError::new_err(message),
+        Error::Cell { column, .. } => CellError::new_err((message, column)),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
-        _ => PyValueError::new_err(error.to_string()),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// What Python calls a parameter or a count that the crate names.
+fn python_name(name: &'static str) -> &'static str {
+    match name {
+        "starts" => "n_starts",
+        "clusters" => "n_clusters",
+        "the least positive weight over the greatest" => {
+            "the least positive sample_weight over the greatest"
+        }
+        "readings, one for each time" => "values of y, one for each t",
+        "weights, one for each time" => "values in sample_weight, one for each t",
+        "weights, one a row" => "values in sample_weight, one a row",
+        same => same,
+    }
+}
+
+/// The error's message, with the names of Python's arguments where it speaks of one.
+fn in_python_terms(error: &Error) -> String {
+    const FINITE: &str = "values must be finite and within ±1e300";
+    match *error {
+        Error::Parameter { name, expected, value } => {
+            Error::Parameter { name: python_name(name), expected, value }.to_string()
+        }
+        Error::Size { what, expected, found } => {
+            Error::Size { what: python_name(what), expected, found }.to_string()
+        }
+        Error::Cell { row, column, value } => {
+            format!("X holds {value:e} at row {row}, column {column}; {FINITE}")
+        }
+        Error::Weight { row, value } => format!(
+            "sample_weight holds {value} at row {row}; weights must be finite and not negative"
+        ),
+        Error::ZeroWeights => "sample_weight is zero for every row".into(),
+        Error::TotalWeight { total } => {
+            format!("sample_weight sums to {total:e}; rescale the weights")
+        }
+        Error::SquaresOverflow => "the weighted squares overflow; rescale sample_weight".into(),
+        Error::EmptyPartitions => {
+            "there are no rows, or sample_weight is zero for every one".into()
+        }
+        Error::EmptyMoments => "a summary needs a class, a column, and positive units".into(),
+        Error::TooFewRows { rows, columns, needed } => format!(
+            "a robust fit to {columns} columns needs at least {needed} rows, but n_samples={rows}"
+        ),
+        Error::Diverged { learning_rate } => format!(
+            "the descent diverged at learning_rate={learning_rate}; lower it, or leave it unset"
+        ),
+        Error::HeightsOverflow => "the tree's heights overflow; rescale X or the weights".into(),
+        Error::Distance { row, column, value, rule } => {
+            format!("D holds {value} at row {row}, column {column}; {rule}")
+        }
+        Error::CurvePoint { quantity, position, value } => {
+            let name = match quantity {
+                Quantity::Time => "t",
+                Quantity::Reading => "y",
+            };
+            format!("{name} holds {value:?} at position {position}; {FINITE}")
+        }
+        Error::HugeWeight { position, value } => format!(
+            "sample_weight holds {value:?} at position {position}; \
+             a weight counts copies, and must be at most 1e100"
+        ),
+        Error::LowReading { position, value, floor } => format!(
+            "y holds {value:?} at position {position}; this method needs values above {floor}"
+        ),
+        Error::NoReadingAt { time } => {
+            format!("m_times holds {time}, at which there is no reading")
+        }
+        Error::TimeSpan { span } => {
+            format!("t spans only {span:e}, so a rate would overflow; rescale it")
+        }
+        Error::FallingCounts { time, from, to } => {
+            format!("cumulative counts cannot fall, but y goes from {from} to {to} at t = {time}")
+        }
+        Error::ConflictingCounts { time } => {
+            format!("cumulative counts need one y at each time, but there are two at t = {time}")
+        }
+        _ => error.to_string(),
     }
 }

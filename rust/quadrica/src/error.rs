@@ -15,7 +15,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// A cell is NaN, infinite, or so large that differences overflow.
     #[error(
-        "X holds {value:e} at row {row}, column {column}; values must be finite and within ±1e300"
+        "the table holds {value:e} at row {row}, column {column}; \
+         values must be finite and within ±1e300"
     )]
     Cell {
         /// The cell's row.
@@ -26,7 +27,7 @@ pub enum Error {
         value: f64,
     },
     /// A weight is negative, NaN or infinite.
-    #[error("sample_weight holds {value} at row {row}; weights must be finite and not negative")]
+    #[error("the weight of row {row} is {value}; weights must be finite and not negative")]
     Weight {
         /// The weight's row.
         row: usize,
@@ -53,9 +54,274 @@ pub enum Error {
         /// The size given.
         found: usize,
     },
-    /// The input as a whole admits no answer, for the reason given.
-    #[error("{0}")]
-    Invalid(String),
+    /// A linear rule has no class or no column.
+    #[error("a rule needs a class and a column")]
+    EmptyRule,
+    /// A quadratic rule has no class, or reads a column that the table lacks.
+    #[error("a rule needs a class, and columns within the table")]
+    RuleColumns {
+        /// The number of classes.
+        classes: usize,
+        /// The table's number of columns.
+        width: usize,
+    },
+    /// Hotelling's method was asked for another model, another noise or a fitted baseline.
+    #[error("Hotelling's method fits the logistic on a known baseline, and has no choice of noise")]
+    HotellingOptions,
+    /// A time chosen for Hotelling's estimate of m has no reading.
+    #[error("there is no reading at the chosen time {time}")]
+    NoReadingAt {
+        /// The time.
+        time: f64,
+    },
+    /// The bounds between curves do not divide one row of readings.
+    #[error("the bounds must divide one row of readings")]
+    CurveBounds,
+    /// The times are so close together that a rate would overflow.
+    #[error("the times span only {span:e}, so a rate would overflow; rescale them")]
+    TimeSpan {
+        /// The last time less the first.
+        span: f64,
+    },
+    /// A cumulative count is less than the one before it.
+    #[error("cumulative counts cannot fall, but they go from {from} to {to} at time {time}")]
+    FallingCounts {
+        /// When it falls.
+        time: f64,
+        /// The count before.
+        from: f64,
+        /// The count then.
+        to: f64,
+    },
+    /// Two cumulative counts at one time differ.
+    #[error("cumulative counts need one value at each time, but there are two at time {time}")]
+    ConflictingCounts {
+        /// The time.
+        time: f64,
+    },
+    /// A coordinate of a centre is not finite.
+    #[error("center holds {value} at position {position}")]
+    Center {
+        /// Which coordinate.
+        position: usize,
+        /// What it holds.
+        value: f64,
+    },
+    /// A given matrix is not a covariance.
+    #[error("covariance is not {lacks}: see {value} at row {row}, column {column}")]
+    Covariance {
+        /// What it fails to be.
+        lacks: CovarianceProperty,
+        /// The row of a cell that shows it.
+        row: usize,
+        /// That cell's column.
+        column: usize,
+        /// What the cell holds.
+        value: f64,
+    },
+    /// The heights of a tree overflow.
+    #[error("the tree's heights overflow; rescale the rows or the weights")]
+    HeightsOverflow,
+    /// A row of a linkage matrix is not a valid next merge.
+    #[error("row {row} of the linkage matrix is not a valid next merge")]
+    Linkage {
+        /// The row.
+        row: usize,
+    },
+    /// A cell of a distance matrix breaks a rule.
+    #[error("the distance matrix holds {value} at row {row}, column {column}; {rule}")]
+    Distance {
+        /// The cell's row.
+        row: usize,
+        /// The cell's column.
+        column: usize,
+        /// What it holds.
+        value: f64,
+        /// The rule that it breaks.
+        rule: DistanceRule,
+    },
+    /// A class's covariance is singular even after shrinkage.
+    #[error("a class is singular even after shrinkage")]
+    SingularClass,
+    /// The starting rows of a reweighting are out of range or out of order.
+    #[error("the starting rows must be among the rows, and ascend")]
+    StartingRows,
+    /// The scatter of a robust fit's subset overflows.
+    #[error("a subset's scatter overflowed")]
+    SubsetOverflow,
+    /// There are too few rows for a robust fit.
+    #[error("a robust fit to {columns} columns needs at least {needed} rows, but there are {rows}")]
+    TooFewRows {
+        /// The number of rows.
+        rows: usize,
+        /// The number of columns.
+        columns: usize,
+        /// The fewest rows that would do.
+        needed: usize,
+    },
+    /// The stored parts of an ellipsoid do not fit together.
+    #[error("the stored metric is damaged")]
+    DamagedMetric,
+    /// The weighted sums of squares overflow.
+    #[error("the weighted squares overflow; rescale the weights")]
+    SquaresOverflow,
+    /// Given moments are not finite, or have a negative weight or variance.
+    #[error("moments must be finite, with no negative weight or variance")]
+    InvalidMoments,
+    /// Given class moments lack a class, a column or positive units.
+    #[error("class moments need a class, a column, and positive units")]
+    EmptyMoments,
+    /// No class has any weight.
+    #[error("there are no rows with any weight")]
+    WeightlessMoments,
+    /// No partition has a row of positive weight.
+    #[error("there are no rows, or every weight is zero")]
+    EmptyPartitions,
+    /// A message came from another version of the crate.
+    #[error(
+        "a message from Quadrica {sender:?} reached Quadrica {receiver:?}; install the same \
+         version on every worker"
+    )]
+    VersionMismatch {
+        /// The version that wrote it.
+        sender: String,
+        /// The version that read it.
+        receiver: &'static str,
+    },
+    /// A message between the driver and a partition could not be read.
+    #[error("a message was not understood; every worker needs the driver's Quadrica")]
+    GarbledMessage,
+    /// The intercepts of linear functions overflow.
+    #[error("the intercepts overflow; rescale the columns or the steps")]
+    InterceptsOverflow,
+    /// A column varies too little for its coefficient to be finite.
+    #[error(
+        "column {column} varies too little for its coefficient to be a finite number; rescale \
+         it"
+    )]
+    SlopeOverflow {
+        /// The column.
+        column: usize,
+    },
+    /// A perceptron's starting weights are missing or not finite.
+    #[error("the starting weights must be finite")]
+    StartingWeights,
+    /// A perceptron's sums overflow.
+    #[error("the perceptron's sums overflowed; standardise the columns")]
+    PerceptronOverflow,
+    /// The eigenvalue problem of the canonical variates did not converge.
+    #[error("the canonical variates did not converge")]
+    CanonicalVariates,
+    /// The pooled covariance is singular.
+    #[error("the pooled covariance is singular")]
+    SingularPooledCovariance,
+    /// The sum of the weights is too large or too small to work with.
+    #[error("the weights sum to {total:e}; rescale them")]
+    TotalWeight {
+        /// The sum.
+        total: f64,
+    },
+    /// A column varies by less than can be represented.
+    #[error("column {column} varies by less than 1e-307; rescale it")]
+    ColumnUnderflow {
+        /// The column.
+        column: usize,
+    },
+    /// Every column is constant.
+    #[error("every column is constant, so nothing tells the classes apart")]
+    ConstantColumns,
+    /// The covariance of given moments is not positive semi-definite.
+    #[error("the covariance is not positive semi-definite")]
+    IndefiniteCovariance,
+    /// Gradient descent diverged.
+    #[error(
+        "the descent diverged at a learning rate of {learning_rate}; lower it, or leave it \
+         unset"
+    )]
+    Diverged {
+        /// The step that it took.
+        learning_rate: f64,
+    },
+    /// No starting point fits in the driver's working set.
+    #[error("no start was found within the working set; raise its size")]
+    WorkingSetTooSmall,
+    /// A classifier was given no β.
+    #[error("there must be a beta for each class")]
+    NoBetas,
+    /// The weights are so unequal that the scatter is singular.
+    #[error("the weights span so many orders of magnitude that the scatter is singular")]
+    SingularWeights,
+    /// A search has no β, or a fold that cannot be used.
+    #[error(
+        "the search needs a beta, and folds that each train on some of the rows and test others"
+    )]
+    InvalidSearch {
+        /// The number of candidates for β.
+        betas: usize,
+        /// The number of folds.
+        folds: usize,
+    },
+    /// A class has no row of positive weight.
+    #[error("every class needs a row of positive weight")]
+    WeightlessClass,
+    /// A label is not less than the number of classes.
+    #[error("row {row} has the label {label}, but there are {classes} classes")]
+    Label {
+        /// The label's row.
+        row: usize,
+        /// The label.
+        label: usize,
+        /// The number of classes.
+        classes: usize,
+    },
+    /// A table has no row or no column.
+    #[error("the data have {rows} rows and {columns} columns; both must be 1 or more")]
+    EmptyTable {
+        /// The number of rows.
+        rows: usize,
+        /// The number of columns.
+        columns: usize,
+    },
+    /// Every weight is zero.
+    #[error("every weight is zero")]
+    ZeroWeights,
+    /// A time or a reading is infinite or too large, or a time is NaN.
+    #[error(
+        "the {quantity} at position {position} is {value:?}; values must be finite and within \
+         ±1e300"
+    )]
+    CurvePoint {
+        /// Which of the two it is.
+        quantity: Quantity,
+        /// Its position in the curve.
+        position: usize,
+        /// What it holds.
+        value: f64,
+    },
+    /// A reading's weight is too large to be a number of copies.
+    #[error(
+        "the weight at position {position} is {value:?}; a weight counts copies, and must be at \
+         most 1e100"
+    )]
+    HugeWeight {
+        /// Its position in the curve.
+        position: usize,
+        /// What it holds.
+        value: f64,
+    },
+    /// A reading is too low for a method that takes its logarithm or its reciprocal.
+    #[error(
+        "the reading at position {position} is {value:?}; this method needs values above \
+         {floor}"
+    )]
+    LowReading {
+        /// Its position in the curve.
+        position: usize,
+        /// What it holds.
+        value: f64,
+        /// What it must exceed.
+        floor: f64,
+    },
     /// The work would not fit in memory, and was not started.
     #[error("{what} would need {:.1} GB of memory, more than this process can have", .bytes / 1e9)]
     Memory {
@@ -67,6 +333,48 @@ pub enum Error {
     /// The caller's flag was raised: see [`Control::cancel_on`](crate::Control::cancel_on).
     #[error("cancelled")]
     Cancelled,
+}
+
+/// A coordinate of a point on a growth curve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Quantity {
+    /// When the reading was taken.
+    #[error("time")]
+    Time,
+    /// What was read.
+    #[error("reading")]
+    Reading,
+}
+
+/// What a covariance matrix must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CovarianceProperty {
+    /// No cell is NaN or infinite.
+    #[error("finite")]
+    Finite,
+    /// It equals its transpose, within rounding.
+    #[error("symmetric")]
+    Symmetric,
+    /// No direction has a negative variance, beyond rounding.
+    #[error("positive semi-definite")]
+    PositiveSemiDefinite,
+}
+
+/// What a matrix of distances must obey.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum DistanceRule {
+    /// Each distance is from 0 to 1e300.
+    #[error("distances must be finite, at most 1e300, and not negative")]
+    Range,
+    /// Each item is at no distance from itself.
+    #[error("the diagonal must be zero")]
+    ZeroDiagonal,
+    /// Each distance is the same both ways.
+    #[error("it must be symmetric, but the mirror cell holds {mirror}")]
+    Symmetry {
+        /// The distance the other way.
+        mirror: f64,
+    },
 }
 
 pub(crate) fn ensure_size(what: &'static str, expected: usize, found: usize) -> Result<()> {

@@ -34,7 +34,7 @@ pub mod robust;
 pub use control::Control;
 pub use data::duplicates::Groups;
 pub use data::rows::{Cells, Rows};
-pub use error::{Error, Result};
+pub use error::{CovarianceProperty, DistanceRule, Error, Quantity, Result};
 pub use moments::by_class::ClassMoments;
 pub use moments::scatter::Scatter;
 pub use moments::weighted::{Detail, Moments};

@@ -83,6 +83,9 @@ fn bad_input_and_cancellation_are_errors() {
         solve(&x, Control::default()),
         Error::Cell { row: 300, column: 1, value: f64::INFINITY }
     );
-    assert!(matches!(solve(&skewed(0, 2), Control::default()), Error::Invalid(_)));
+    assert!(matches!(
+        solve(&skewed(0, 2), Control::default()),
+        Error::EmptyTable { rows: 0, columns: 2 }
+    ));
     assert!(matches!(Rows::row_major(&[1.0; 5], 2, 3), Err(Error::Size { .. })));
 }

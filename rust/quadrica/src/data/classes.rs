@@ -10,10 +10,7 @@ pub(crate) fn check_labels(rows: Rows, labels: &[usize], classes: usize) -> Resu
     rows.ensure_not_empty()?;
     ensure_size("labels, one a row", rows.len(), labels.len())?;
     match labels.iter().position(|&label| label >= classes) {
-        Some(row) => Err(Error::Invalid(format!(
-            "row {row} has the label {}, but there are {classes} classes",
-            labels[row]
-        ))),
+        Some(row) => Err(Error::Label { row, label: labels[row], classes }),
         None => Ok(()),
     }
 }

@@ -181,9 +181,7 @@ impl<'a> Rows<'a> {
             return Ok(());
         }
         let (m, n) = (self.len, self.columns);
-        Err(Error::Invalid(format!(
-            "the data have {m} rows and {n} columns; both must be 1 or more"
-        )))
+        Err(Error::EmptyTable { rows: m, columns: n })
     }
 
     /// Names the first bad cell in `range`. Kernels let NaN spread, and call this when they see it.

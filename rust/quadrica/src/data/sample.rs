@@ -27,7 +27,7 @@ pub(crate) fn check_weights(weights: &[f64], len: usize) -> Result<()> {
 }
 
 pub(crate) fn check_each_weight(weights: &[f64], len: usize) -> Result<()> {
-    ensure_size("values in sample_weight, one a row", len, weights.len())?;
+    ensure_size("weights, one a row", len, weights.len())?;
     match weights.iter().position(|w| !(0.0..f64::INFINITY).contains(w)) {
         Some(row) => Err(Error::Weight { row, value: weights[row] }),
         None => Ok(()),
@@ -36,10 +36,8 @@ pub(crate) fn check_each_weight(weights: &[f64], len: usize) -> Result<()> {
 
 pub(crate) fn check_total(total: f64) -> Result<()> {
     match total {
-        0.0 => Err(Error::Invalid("sample_weight is zero for every row".into())),
-        total if !total.is_normal() => {
-            Err(Error::Invalid(format!("sample_weight sums to {total:e}; rescale the weights")))
-        }
+        0.0 => Err(Error::ZeroWeights),
+        total if !total.is_normal() => Err(Error::TotalWeight { total }),
         _ => Ok(()),
     }
 }

@@ -122,9 +122,7 @@ pub fn descend(
         let excess = 0.5 * (error.dot(&gradient) + (&values - &normal.means).norm_squared());
         losses.push(weight * (least + excess));
         if !(0.0..=1e12 * (losses[0] / weight + 1.0)).contains(&excess.abs()) {
-            return Err(Error::Invalid(format!(
-                "the descent diverged at learning_rate={step}; lower it, or leave it unset"
-            )));
+            return Err(Error::Diverged { learning_rate: step });
         }
         if excess <= schedule.tol * 0.5 * targets as f64 || losses.len() > schedule.max_iter {
             break excess <= schedule.tol * 0.5 * targets as f64;

@@ -38,9 +38,7 @@ impl LinearFunctions {
         ensure_finite_slopes(&self.slopes)?;
         let intercepts = self.values.abs() + self.slopes.abs().tr_mul(&self.origin.abs());
         if !intercepts.iter().all(|value| value.is_finite()) {
-            return Err(Error::Invalid(
-                "the intercepts overflow; rescale the columns or the steps".into(),
-            ));
+            return Err(Error::InterceptsOverflow);
         }
         Ok(self)
     }
@@ -60,9 +58,6 @@ impl LinearFunctions {
 pub(super) fn ensure_finite_slopes(slopes: &DMatrix<f64>) -> Result<()> {
     match slopes.iter().position(|slope| !slope.is_finite()) {
         None => Ok(()),
-        Some(at) => Err(Error::Invalid(format!(
-            "column {} varies too little for its coefficient to be a finite number; rescale it",
-            at % slopes.nrows()
-        ))),
+        Some(at) => Err(Error::SlopeOverflow { column: at % slopes.nrows() }),
     }
 }

@@ -141,8 +141,7 @@ fn canonical(
     let solved = regularized.solve(&root, None)?;
     let eigen =
         product(view(&root).transpose(), view(&solved)).try_symmetric_eigen(f64::EPSILON, 100_000);
-    let eigen =
-        eigen.ok_or_else(|| Error::Invalid("the canonical variates did not converge".into()))?;
+    let eigen = eigen.ok_or(Error::CanonicalVariates)?;
     let mut order: Vec<usize> = (0..root.ncols()).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     order.truncate(count);
@@ -169,8 +168,7 @@ pub fn pooled_ellipsoid(class_moments: &ClassMoments, shrinkage: Shrinkage) -> R
     regularized.ensure_some_column()?;
     let (columns, n) = (&regularized.treatment.columns, regularized.treatment.columns.len());
     let factor = Factor::cholesky(regularized.covariance()?, vec![0.0; n]);
-    let factor =
-        factor.ok_or_else(|| Error::Invalid("the pooled covariance is singular".into()))?;
+    let factor = factor.ok_or(Error::SingularPooledCovariance)?;
     let units: Vec<f64> = columns.iter().map(|&j| class_moments.units()[j]).collect();
     Ok(Ellipsoid { metric: Metric::new((0..n).collect(), vec![0.0; n], factor.in_units(&units)) })
 }

@@ -104,7 +104,7 @@ impl Perceptron {
         });
         ensure_finite_slopes(&DMatrix::from_fn(n, 1, |j, _| scales[j].recip()))?;
         if count == 0 || !weights.iter().chain(&start.origin).all(|x| x.is_finite()) {
-            return Err(Error::Invalid("the starting weights must be finite".into()));
+            return Err(Error::StartingWeights);
         }
         let (origin, trace) = (start.origin.clone(), Vec::new());
         Ok(Self {
@@ -352,9 +352,7 @@ fn run_epoch_with<'a, S: Simd>(
             };
             if !lead.is_finite() {
                 rows.check(control.serial())?;
-                return Err(Error::Invalid(
-                    "the perceptron's sums overflowed; standardise the columns".into(),
-                ));
+                return Err(Error::PerceptronOverflow);
             }
             if state.wary && lead.abs() <= rounding(&weights, z) {
                 lead = 0.0;

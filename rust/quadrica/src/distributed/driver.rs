@@ -108,9 +108,7 @@ impl<'a> DistributedRows<'a> {
                 Ok(Self { link, among, census })
             }
             Some(_) => Err(garbled()),
-            None => Err(Error::Invalid(
-                "there are no rows, or sample_weight is zero for every one".into(),
-            )),
+            None => Err(Error::EmptyPartitions),
         }
     }
 

@@ -159,16 +159,13 @@ pub(super) fn decode<T: DeserializeOwned + Default>(bytes: &[u8]) -> Result<T> {
     }
     let (version, message) = postcard::take_from_bytes::<&str>(bytes).map_err(|_| garbled())?;
     if version != VERSION {
-        return Err(Error::Invalid(format!(
-            "a message from Quadrica {version:?} reached Quadrica {VERSION:?}; \
-             install the same version on every worker"
-        )));
+        return Err(Error::VersionMismatch { sender: version.into(), receiver: VERSION });
     }
     postcard::from_bytes(message).map_err(|_| garbled())
 }
 
 pub(crate) fn garbled() -> Error {
-    Error::Invalid("a message was not understood; every worker needs the driver's Quadrica".into())
+    Error::GarbledMessage
 }
 
 /// Combines the replies of neighbouring partitions, in their order, into one.

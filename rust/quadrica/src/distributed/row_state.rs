@@ -112,11 +112,7 @@ impl Held {
             return Ok(vec![0.0; rows]);
         };
         ensure_size("words of row state", rows / 64 + 1, row_state.full.len())?;
-        ensure_size(
-            "values in sample_weight, one a row",
-            rows,
-            weights.map_or(rows, <[f64]>::len),
-        )?;
+        ensure_size("weights, one a row", rows, weights.map_or(rows, <[f64]>::len))?;
         let caps = Caps { shares: weights.filter(|_| !self.unweighted), scale: self.scale };
         let mut values = vec![0.0; rows];
         row_state.weights(|i| i, caps, &mut values);

@@ -90,8 +90,7 @@ pub fn fit_classifier(
     let samples = classes::split(rows, labels, betas.len(), weights, control)?
         .into_iter()
         .collect::<Option<Vec<_>>>();
-    let samples = samples
-        .ok_or_else(|| Error::Invalid("every class needs a row of positive weight".into()))?;
+    let samples = samples.ok_or(Error::WeightlessClass)?;
     let done = AtomicUsize::new(0);
     let keep = |_, fit| {
         control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / betas.len() as f64);
@@ -191,9 +190,7 @@ impl Frames {
 /// The columns that are not constant and, if the rows are many enough to tell, not dependent.
 fn informative_columns(frame: &Metric, total: f64) -> Result<Vec<usize>> {
     if frame.rank() == 0 {
-        return Err(Error::Invalid(
-            "every column is constant, so nothing tells the classes apart".into(),
-        ));
+        return Err(Error::ConstantColumns);
     }
     // With few rows any columns look dependent, and dropping them would lose most of the signal.
     let dependence_is_real = total > 2.0 * (frame.rank() + 1) as f64;

@@ -77,9 +77,7 @@ pub fn fit_classifier(
     let censuses: Vec<Census> = together(table, betas.len(), control.quiet(), |k, link, _| {
         Ok(DistributedRows::new(link, among(Some(k)), None)?.census)
     })?;
-    let (first, rest) = censuses
-        .split_first()
-        .ok_or_else(|| Error::Invalid("there must be a beta for each class".into()))?;
+    let (first, rest) = censuses.split_first().ok_or(Error::NoBetas)?;
     let whole = rest.iter().cloned().try_fold(first.clone(), Census::merged)?;
     let width = whole.moments.origin.len();
     let frames = Frames::new(

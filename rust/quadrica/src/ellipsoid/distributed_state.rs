@@ -232,7 +232,7 @@ impl RegularizedCovariance<'_> {
             }
             (sampled, set, point, blur) = (boundary.sampled, next, better, finer);
         }
-        Err(Error::Invalid("no start was found within the working set; raise its size".into()))
+        Err(Error::WorkingSetTooSmall)
     }
 }
 

@@ -192,7 +192,5 @@ fn certify<L: DualState>(
 }
 
 pub(super) fn singular() -> Error {
-    Error::Invalid(
-        "the weights span so many orders of magnitude that the scatter is singular".into(),
-    )
+    Error::SingularWeights
 }

@@ -67,9 +67,7 @@ pub fn select_betas(
         !fold.train.is_empty() && fold.train.iter().chain(fold.test).all(|&i| i < rows.len())
     };
     if betas.is_empty() || tested == 0 || !folds.iter().all(sound) {
-        return Err(Error::Invalid(
-            "the search needs a beta, and folds that each train on some of the rows and test others".into(),
-        ));
+        return Err(Error::InvalidSearch { betas: betas.len(), folds: folds.len() });
     }
     let pairings = (classes as f64) * (betas.len() as f64).powi(2);
     let needed = pairings * (tested / 64 + classes * folds.len()) as f64 * 2.0;

@@ -46,7 +46,7 @@ pub fn for_each_curve<const W: usize>(
     if bounds.is_some_and(|bounds| {
         y.len() != 1 || !bounds.is_sorted() || bounds.last() != Some(&y.columns())
     }) {
-        return Err(Error::Invalid("the bounds must divide one row of readings".into()));
+        return Err(Error::CurveBounds);
     }
     let count = bounds.map_or(y.len(), |bounds| bounds.len() - 1);
     ensure_memory(count as f64 * W as f64, || format!("the results for {count} curves"))?;

@@ -45,8 +45,13 @@ impl Fitter<'_> {
         let capacity = self.settings.capacity.unwrap_or(1.0);
         ensure_range("capacity", capacity, capacity > 0.0, "positive for Hotelling's method")?;
         match self.settings {
-            Settings { model: Model::Logistic, noise: Noise::Additive, baseline: Some(baseline), .. } => Ok(baseline),
-            _ => Err(Error::Invalid("Hotelling's method fits the logistic on a known baseline, and has no choice of noise".into())),
+            Settings {
+                model: Model::Logistic,
+                noise: Noise::Additive,
+                baseline: Some(baseline),
+                ..
+            } => Ok(baseline),
+            _ => Err(Error::HotellingOptions),
         }
     }
 
@@ -67,9 +72,7 @@ impl Fitter<'_> {
         for time in m_times.into_iter().flatten() {
             let at = series.x.partition_point(|t| t < time);
             if series.x.get(at) != Some(time) {
-                return Err(Error::Invalid(format!(
-                    "m_times holds {time}, at which there is no reading"
-                )));
+                return Err(Error::NoReadingAt { time: *time });
             }
             named[at] = true;
         }

@@ -2,7 +2,7 @@
 
 use super::richards::{BASELINE, Curve, HEIGHT, Parameter};
 use super::{Noise, Settings};
-use crate::error::{ensure_memory, ensure_range, ensure_size};
+use crate::error::{Quantity, ensure_memory, ensure_range, ensure_size};
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{extremes, sum};
 use crate::{Error, Result};
@@ -26,10 +26,6 @@ pub(super) struct Series {
     pub span: f64,
     pub level: f64,
     pub unit: f64,
-}
-
-fn refusal(name: &str, value: f64, at: usize, rule: &str) -> Error {
-    Error::Invalid(format!("{name} holds {value:?} at position {at}; {rule}"))
 }
 
 impl Settings {
@@ -56,12 +52,8 @@ impl Series {
         weights: Option<&[f64]>,
         positive: Option<f64>,
     ) -> Result<()> {
-        ensure_size("values of y, one for each t", t.len(), y.len())?;
-        ensure_size(
-            "values in sample_weight, one for each t",
-            t.len(),
-            weights.map_or(t.len(), <[f64]>::len),
-        )?;
+        ensure_size("readings, one for each time", t.len(), y.len())?;
+        ensure_size("weights, one for each time", t.len(), weights.map_or(t.len(), <[f64]>::len))?;
         ensure_memory(14.0 * t.len() as f64, || format!("a curve of {} readings", t.len()))?;
         let usual = |x: &f64| x.abs() <= 1e300;
         let floor = positive.unwrap_or(f64::NEG_INFINITY);
@@ -79,31 +71,18 @@ impl Series {
                 let weight = weights.map_or(1.0, |weights| weights[at]);
                 if y.is_nan() {
                     self.missing += usize::from(!t.is_nan());
-                } else if let Some((name, value)) =
-                    [("t", t), ("y", y)].into_iter().find(|pair| !usual(&pair.1))
+                } else if let Some((quantity, value)) =
+                    [(Quantity::Time, t), (Quantity::Reading, y)]
+                        .into_iter()
+                        .find(|pair| !usual(&pair.1))
                 {
-                    return Err(refusal(
-                        name,
-                        value,
-                        at,
-                        "values must be finite and within ±1e300",
-                    ));
+                    return Err(Error::CurvePoint { quantity, position: at, value });
                 } else if !(0.0..f64::INFINITY).contains(&weight) {
                     return Err(Error::Weight { row: at, value: weight });
                 } else if weight > 1e100 {
-                    return Err(refusal(
-                        "sample_weight",
-                        weight,
-                        at,
-                        "a weight counts copies, and must be at most 1e100",
-                    ));
+                    return Err(Error::HugeWeight { position: at, value: weight });
                 } else if weight > 0.0 && y <= floor {
-                    return Err(refusal(
-                        "y",
-                        y,
-                        at,
-                        &format!("this method needs values above {floor}"),
-                    ));
+                    return Err(Error::LowReading { position: at, value: y, floor });
                 } else if weight > 0.0 {
                     kept.push((t, y, weight));
                 }
@@ -118,9 +97,7 @@ impl Series {
         self.origin = self.x.first().copied().unwrap_or(f64::NAN);
         let span = self.x.last().map_or(0.0, |last| last - self.origin);
         if span > 0.0 && span < 1e-290 {
-            return Err(Error::Invalid(format!(
-                "t spans only {span:e}, so a rate would overflow; rescale it"
-            )));
+            return Err(Error::TimeSpan { span });
         }
         self.count();
         Ok(())
@@ -156,14 +133,9 @@ impl Series {
         let mut last = (f64::NAN, baseline);
         for (&t, &y) in self.x.iter().zip(&self.y) {
             if y < last.1 {
-                return Err(Error::Invalid(format!(
-                    "cumulative counts cannot fall, but y goes from {} to {y} at t = {t}",
-                    last.1
-                )));
+                return Err(Error::FallingCounts { time: t, from: last.1, to: y });
             } else if t == last.0 && y != last.1 {
-                return Err(Error::Invalid(format!(
-                    "cumulative counts need one y at each time, but there are two at t = {t}"
-                )));
+                return Err(Error::ConflictingCounts { time: t });
             }
             last = (t, y);
         }

@@ -10,7 +10,7 @@ use super::dense::Square;
 use super::reciprocal_nn::{Neighbour, Pair, Space, agglomerate};
 use crate::control::pieces;
 use crate::data::rows::Cells;
-use crate::error::{ensure_memory, ensure_size};
+use crate::error::{DistanceRule, ensure_memory, ensure_size};
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::extremes;
 use crate::{Control, Error, Result};
@@ -66,12 +66,7 @@ fn cluster<T: Copy + Into<f64> + Sync>(
                 .take_while(|_| largest > 1e300f64.to_bits())
                 .position(|x| bits(x) > 1e300f64.to_bits())
             {
-                return Err(refusal(
-                    later(i)[at].into(),
-                    i,
-                    i + 1 + at,
-                    "distances must be finite, at most 1e300, and not negative",
-                ));
+                return Err(refusal(later(i)[at].into(), i, i + 1 + at, DistanceRule::Range));
             }
         }
         Ok(largest)
@@ -116,8 +111,8 @@ fn task_rows(m: usize) -> usize {
     m.div_ceil(16).max(200_000 / m)
 }
 
-fn refusal(value: f64, row: usize, column: usize, rule: &str) -> Error {
-    Error::Invalid(format!("D holds {value} at row {row}, column {column}; {rule}"))
+fn refusal(value: f64, row: usize, column: usize, rule: DistanceRule) -> Error {
+    Error::Distance { row, column, value, rule }
 }
 
 /// Allows what computing the distances through dot products can leave, even in single precision.
@@ -129,7 +124,7 @@ fn check_square<T: Copy + Into<f64>>(
 ) -> Result<()> {
     let at = |i: usize, j: usize| cells[i * m + j].into();
     if let Some(i) = rows.clone().find(|&i| !(0.0..=1e-3 * largest).contains(&at(i, i))) {
-        return Err(refusal(at(i, i), i, i, "the diagonal must be zero"));
+        return Err(refusal(at(i, i), i, i, DistanceRule::ZeroDiagonal));
     }
     for j in rows.start..m {
         for i in rows.start..rows.end.min(j) {
@@ -137,12 +132,7 @@ fn check_square<T: Copy + Into<f64>>(
             if !(0.0..=1e-5 * upper + 1e-7 * largest).contains(&(upper - lower).abs())
                 || lower < 0.0
             {
-                return Err(refusal(
-                    lower,
-                    j,
-                    i,
-                    &format!("it must be symmetric, but the mirror cell holds {upper}"),
-                ));
+                return Err(refusal(lower, j, i, DistanceRule::Symmetry { mirror: upper }));
             }
         }
     }

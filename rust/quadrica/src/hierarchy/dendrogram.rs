@@ -65,9 +65,7 @@ impl Dendrogram {
             },
         )?;
         if linkage.last().is_some_and(|root| root[2].is_infinite()) {
-            return Err(Error::Invalid(
-                "the tree's heights overflow; rescale X or the weights".into(),
-            ));
+            return Err(Error::HeightsOverflow);
         }
         Ok(Self { linkage })
     }
@@ -98,9 +96,7 @@ impl<'a> Linkage<'a> {
                 && (last..f64::INFINITY).contains(&height)
                 && size == (this.size(a as usize) + this.size(b as usize)) as f64)
             {
-                return Err(Error::Invalid(format!(
-                    "row {at} of the linkage matrix is not a valid next merge"
-                )));
+                return Err(Error::Linkage { row: at });
             }
             last = height;
         }
@@ -130,7 +126,7 @@ impl<'a> Linkage<'a> {
         let m = self.leaf_count();
         weights.map_or(Ok(()), |weights| check_weights(weights, m))?;
         ensure_range(
-            "n_clusters",
+            "clusters",
             clusters as f64,
             (1..=m).contains(&clusters),
             "from 1 to the number of rows",

@@ -98,7 +98,7 @@ fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64, f
     let unit = power_of_two(weights.iter().copied().fold(0.0, f64::max));
     let least = weights.iter().copied().filter(|&w| w > 0.0).fold(f64::MAX, f64::min) / unit;
     ensure_range(
-        "the least positive sample_weight over the greatest",
+        "the least positive weight over the greatest",
         least,
         least > 1e-100,
         "above 1e-100",

@@ -75,9 +75,7 @@ impl ClassMoments {
         let parts = parts.or_else(|error| rows.check(control).and(Err(error)))?;
         let class_moments = Self::in_common_units(parts);
         if !class_moments.units.iter().all(|unit| unit.is_finite()) {
-            return Err(Error::Invalid(
-                "the weighted squares overflow; rescale sample_weight".into(),
-            ));
+            return Err(Error::SquaresOverflow);
         }
         Ok(class_moments)
     }
@@ -119,16 +117,12 @@ impl ClassMoments {
             let finite =
                 origin.iter().chain(offset).chain(cells).chain([weight]).all(|x| x.is_finite());
             if !(finite && *weight >= 0.0 && scatter.diagonal().iter().all(|&x| x >= 0.0)) {
-                return Err(Error::Invalid(
-                    "moments must be finite, with no negative weight or variance".into(),
-                ));
+                return Err(Error::InvalidMoments);
             }
         }
         if n == 0 || classes.is_empty() || !units.iter().all(|&unit| unit.is_normal() && unit > 0.0)
         {
-            return Err(Error::Invalid(
-                "a summary needs a class, a column, and positive units".into(),
-            ));
+            return Err(Error::EmptyMoments);
         }
         Ok(Self { units, classes })
     }
@@ -201,11 +195,7 @@ impl ClassMoments {
 
     pub(crate) fn weight(&self) -> Result<f64> {
         let total: f64 = self.classes.iter().map(|class| class.weight).sum();
-        if total > 0.0 {
-            Ok(total)
-        } else {
-            Err(Error::Invalid("there are no rows with any weight".into()))
-        }
+        if total > 0.0 { Ok(total) } else { Err(Error::WeightlessMoments) }
     }
 
     /// The sum of the classes' scatters.

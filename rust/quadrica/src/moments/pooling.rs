@@ -37,7 +37,7 @@ impl PooledCovariance {
         let mut blended = covariance * (1.0 - share) + &self.0 * share;
         // A class can be so much larger than the pool that adding the pool is lost to rounding.
         blended.set_diagonal(&(blended.diagonal() * (1.0 + 1e-12)));
-        let singular = || Error::Invalid("a class is singular even after shrinkage".into());
+        let singular = || Error::SingularClass;
         Ok((Factor::cholesky(blended, offset).ok_or_else(singular)?, share))
     }
 }

@@ -73,14 +73,10 @@ pub(crate) fn ensure_workable(class_moments: &ClassMoments) -> Result<()> {
     })?;
     let weight = class_moments.weight()?;
     if weight > 1e290 || !class_moments.units().iter().all(|unit| unit.is_finite()) {
-        return Err(Error::Invalid(format!(
-            "sample_weight sums to {weight:e}; rescale the weights"
-        )));
+        return Err(Error::TotalWeight { total: weight });
     }
     match class_moments.units().iter().position(|&unit| unit <= f64::MIN_POSITIVE) {
-        Some(j) => {
-            Err(Error::Invalid(format!("column {j} varies by less than 1e-307; rescale it")))
-        }
+        Some(j) => Err(Error::ColumnUnderflow { column: j }),
         None => Ok(()),
     }
 }
@@ -162,9 +158,7 @@ impl RegularizedCovariance {
 
     pub fn ensure_some_column(&self) -> Result<()> {
         if self.scales.is_empty() {
-            return Err(Error::Invalid(
-                "every column is constant, so nothing tells the classes apart".into(),
-            ));
+            return Err(Error::ConstantColumns);
         }
         Ok(())
     }
@@ -206,7 +200,7 @@ impl RegularizedCovariance {
             ridge.map_or(0.0, |ridge| (ridge[j] * scale * scale).min(1e300))
         };
         let ridge: Vec<f64> = columns.iter().zip(scales).map(extra).collect();
-        let singular = || Error::Invalid("the covariance is not positive semi-definite".into());
+        let singular = || Error::IndefiniteCovariance;
         match &self.correlations {
             _ if columns.is_empty() => {}
             Scatter::Root(root) => {

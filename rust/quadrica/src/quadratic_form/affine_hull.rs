@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 
 use super::mahalanobis::Metric;
 use super::passes::WhiteningPasses;
-use crate::error::ensure_size;
+use crate::error::{CovarianceProperty, ensure_size};
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{add_scaled, dot};
 use crate::linalg::pivoted::Pivots;
@@ -95,31 +95,29 @@ pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result
     ensure_size("rows in covariance, one for each value in center", n, covariance.nrows())?;
     ensure_size("columns in covariance, one for each value in center", n, covariance.ncols())?;
     if let Some(j) = center.iter().position(|x| !x.is_finite()) {
-        return Err(Error::Invalid(format!("center holds {} at position {j}", center[j])));
+        return Err(Error::Center { position: j, value: center[j] });
     }
     let spreads: Vec<f64> = (0..n).map(|j| covariance[(j, j)].abs().sqrt()).collect();
-    let refuse = |cause: &str, i: usize, j: usize| {
+    let refuse = |lacks: CovarianceProperty, i: usize, j: usize| {
         let value = covariance[(i, j)];
-        Err(Error::Invalid(format!(
-            "covariance is not {cause}: see {value} at row {i}, column {j}"
-        )))
+        Err(Error::Covariance { lacks, row: i, column: j, value })
     };
     if let Some(at) = covariance.iter().position(|x| !x.is_finite()) {
-        return refuse("finite", at % n, at / n);
+        return refuse(CovarianceProperty::Finite, at % n, at / n);
     }
     let cells = || (0..n).flat_map(|j| (j..n).map(move |i| (i, j)));
     // Loose enough for a matrix that was computed in single precision.
     let exceeds = |x: f64, i: usize, j: usize| x.abs() > 1e-6 * spreads[i] * spreads[j];
     let skew = |&(i, j): &_| exceeds(covariance[(i, j)] - covariance[(j, i)], i, j);
     if let Some((i, j)) = cells().find(skew) {
-        return refuse("symmetric", i, j);
+        return refuse(CovarianceProperty::Symmetric, i, j);
     }
     let mut left = covariance * 0.5 + covariance.transpose() * 0.5;
     let pivots = dependence(&mut left, &vec![0.0; n]);
     let mut pairs =
         pivots.dependent.iter().flat_map(|&i| pivots.dependent.iter().map(move |&j| (i, j)));
     if let Some((i, j)) = pairs.find(|&(i, j)| exceeds(left[(i, j)], i, j)) {
-        return refuse("positive semi-definite", i, j);
+        return refuse(CovarianceProperty::PositiveSemiDefinite, i, j);
     }
     let noises: Vec<f64> =
         (0..n).map(|j| resolution(n) * spreads[j] + noise(center[j], 0.0, n)).collect();

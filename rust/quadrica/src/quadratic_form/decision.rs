@@ -43,7 +43,7 @@ impl DecisionRule {
         ensure_size("slopes, one a column", width, slopes.nrows())?;
         ensure_size("intercepts, one a class", slopes.ncols(), intercepts.len())?;
         if slopes.is_empty() {
-            return Err(Error::Invalid("a rule needs a class and a column".into()));
+            return Err(Error::EmptyRule);
         }
         Ok(Self {
             form: Form::Linear(slopes),
@@ -85,9 +85,7 @@ impl DecisionRule {
     ) -> Result<Self> {
         ensure_size("intercepts, one a class", ellipsoids.len(), intercepts.len())?;
         if ellipsoids.is_empty() || columns.iter().any(|&j| j >= width) {
-            return Err(Error::Invalid(
-                "a rule needs a class, and columns within the table".into(),
-            ));
+            return Err(Error::RuleColumns { classes: ellipsoids.len(), width });
         }
         ellipsoids.iter().try_for_each(|e| ensure_size("columns", columns.len(), e.columns()))?;
         let metrics = ellipsoids.iter().map(|e| e.metric.clone().renamed(|j| columns[j])).collect();

@@ -243,7 +243,7 @@ impl Metric {
 
     pub fn from_parts(parts: MetricParts) -> Result<Self> {
         let MetricParts { columns, origin, maps, slack, scale } = parts;
-        let damaged = || Error::Invalid("the stored metric is damaged".into());
+        let damaged = || Error::DamagedMetric;
         let mut sorted = columns.clone();
         sorted.sort_unstable();
         let numbers = maps.iter().flat_map(|(upper, offset)| upper.iter().chain(offset));

@@ -25,8 +25,7 @@ pub(super) fn ridged(lifted: &Lifted) -> Result<(Factor, f64)> {
     let (mut lifted, n) = (lifted.clone(), lifted.nrows() - 1);
     let count = lifted[(n, n)];
     (0..n).for_each(|j| lifted[(j, j)] += RIDGE * (count + lifted[(j, j)].abs()));
-    let factor =
-        factorise(&lifted).ok_or_else(|| Error::Invalid("a subset's scatter overflowed".into()))?;
+    let factor = factorise(&lifted).ok_or(Error::SubsetOverflow)?;
     let objective = factor.log_det() - n as f64 * count.ln();
     Ok((factor, objective))
 }

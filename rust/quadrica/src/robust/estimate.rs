@@ -54,7 +54,7 @@ impl Options {
             "from 0.5 to 1",
         )?;
         ensure_range(
-            "n_starts",
+            "starts",
             self.starts as f64,
             (1..=10_000_000).contains(&self.starts),
             "from 1 to 10,000,000",
@@ -132,10 +132,7 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
     options.check()?;
     rows.check(control)?;
     if m < n + 2 {
-        return Err(Error::Invalid(format!(
-            "a robust fit to {n} columns needs at least {} rows, but n_samples={m}",
-            n + 2
-        )));
+        return Err(Error::TooFewRows { rows: m, columns: n, needed: n + 2 });
     }
     ensure_memory((m * (n + 12) + 200 * n * n) as f64, || {
         format!("a robust fit to {m} rows of {n} columns")

@@ -90,7 +90,7 @@ pub fn nearest_half(rows: Rows, ellipsoid: &Ellipsoid, control: Control) -> Resu
 pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweighted> {
     if start.is_empty() || !start.is_sorted_by(|a, b| a < b) || start[start.len() - 1] >= rows.len()
     {
-        return Err(Error::Invalid("the starting rows must be among the rows, and ascend".into()));
+        return Err(Error::StartingRows);
     }
     let mut subset = Listed::new(rows, start, control)?;
     let grown = grow(&mut subset, &(0..rows.columns()).collect::<Vec<_>>(), control)?;
