@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 use quadrica::discriminant::{
-    self as kernel, Correction, LinearFunctions, Method, Schedule, Shrinkage, Training,
+    self as kernel, Correction, LinearFunctions, Method, Shrinkage, descent, perceptron,
 };
 
 use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, raise};
@@ -190,10 +190,10 @@ pub fn descend<'py>(
     };
     let (start, (alpha, learning_rate, tol, max_iter)) =
         (start.map(|start| start.owned()).transpose()?, schedule);
-    let schedule = Schedule { alpha, learning_rate, tol, max_iter };
+    let options = descent::Options { alpha, learning_rate, tol, max_iter };
     let kernel::Descent { functions, treatment, losses, converged } =
         run.go(py, f64::INFINITY, |control| {
-            kernel::descend(&summary.0, method, start.as_ref(), schedule, control)
+            kernel::descend(&summary.0, method, start.as_ref(), options, control)
         })?;
     Ok((Model::new(py, (functions, treatment)), losses.into_pyarray(py), converged))
 }
@@ -235,10 +235,11 @@ impl Perceptron {
             "fractional" => Correction::Fractional(fraction),
             _ => Correction::Fixed,
         };
-        let training = Training { learning_rate, correction, shuffle, epochs, patience, trace };
+        let options =
+            perceptron::Options { learning_rate, correction, shuffle, epochs, patience, trace };
         let (rows, labels) = (table.rows()?, labels.as_slice()?);
         let work = 10.0 * epochs as f64 * (rows.len() * (rows.columns() + 8)) as f64;
-        run.go(py, work, |control| self.0.train(rows, labels, training, control))
+        run.go(py, work, |control| self.0.train(rows, labels, options, control))
     }
 
     #[getter]

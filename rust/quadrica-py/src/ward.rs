@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrica::hierarchy::{self as kernel, Distances, Linkage, Search};
+use quadrica::hierarchy::{self as kernel, Distances, Linkage, Options, Search};
 
 use crate::convert::{Array, Grid, Matrix, Table, Vector, grid, optional, raise};
 use crate::run::Run;
@@ -23,7 +23,8 @@ pub fn ward<'py>(
         _ => Search::Auto,
     };
     let work = (rows.len() as f64).powi(2) * (rows.columns() + 4) as f64;
-    let tree = run.go(py, work, |control| kernel::ward(rows, weights, search, control))?;
+    let tree =
+        run.go(py, work, |control| kernel::ward(rows, weights, Options { search }, control))?;
     Ok(grid(py, tree.linkage.into_flattened(), 4))
 }
 

@@ -8,10 +8,10 @@ use std::io::{Read, Write, stdin, stdout};
 use std::time::Instant;
 
 use nalgebra::{DMatrix, DVector};
-use quadrica::discriminant::{self, Correction, LinearFunctions, Perceptron, Shrinkage, Training};
+use quadrica::discriminant::{self, LinearFunctions, Perceptron, Shrinkage, perceptron};
 use quadrica::ellipsoid::{self, Rule};
-use quadrica::growth::{self, Curves, Settings};
-use quadrica::hierarchy::{Search, ward};
+use quadrica::growth::{self, Curves};
+use quadrica::hierarchy::{self, ward};
 use quadrica::robust::{self, Criterion};
 use quadrica::{ClassMoments, Control, DecisionRule, Detail, Rows};
 
@@ -46,15 +46,8 @@ fn perceptron(rows: Rows, labels: &[usize], control: Control) -> Outcome<Decisio
     let variances = summary.classes()[0].scatter.diagonal() / rows.len() as f64;
     let spreads = variances.map(f64::sqrt).component_mul(summary.units());
     let mut state = Perceptron::new(&start, spreads)?;
-    let training = Training {
-        learning_rate: 1.0,
-        correction: Correction::Fixed,
-        shuffle: None,
-        epochs: 5,
-        patience: 5,
-        trace: false,
-    };
-    state.train(rows, labels, training, control)?;
+    let options = perceptron::Options { epochs: 5, patience: 5, ..Default::default() };
+    state.train(rows, labels, options, control)?;
     Ok(state.best().ok_or("no epoch was run")?.0.rule()?)
 }
 
@@ -87,7 +80,8 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
     let labels: Vec<usize> = labels.iter().map(|&k| k as usize).collect();
     let floats = |classes: Vec<usize>| Ok(classes.into_iter().map(|k| k as f64).collect());
     // For growth, the first row holds the times.
-    let ((t, y), settings) = (cells.split_at(n), Settings::default());
+    let (t, y) = cells.split_at(n);
+    let growth_options = growth::Options::default();
     match job.split_once(' ').ok_or("a job is a method and an operation")? {
         ("ellipsoid", which) => {
             let beta = which.strip_prefix("beta ").map_or(Ok(1.0), str::parse)?;
@@ -114,14 +108,14 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
         }
         ("ward", _) => timed(
             budget,
-            || Ok(ward(rows, None, Search::Auto, control)?),
+            || Ok(ward(rows, None, hierarchy::Options::default(), control)?),
             |tree| Ok(tree.linkage.iter().map(|merge| merge[2]).collect()),
         ),
         ("growth", "batch") => {
             let (t, y) = (Rows::row_major(t, 1, n)?, Rows::row_major(y, m - 1, n)?);
             let call = || {
                 let curves = Curves { t, y, weights: None, bounds: None };
-                Ok(growth::for_each_curve(curves, &settings, control, |fitter, t, y, _| {
+                Ok(growth::for_each_curve(curves, growth_options, control, |fitter, t, y, _| {
                     [fitter.fit(t, y, None).map_or(f64::NAN, |fit| fit.estimates.capacity)]
                 })?)
             };
@@ -129,7 +123,7 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
         }
         ("growth", _) => timed(
             budget,
-            || Ok(growth::fit(t, y, None, &settings)?),
+            || Ok(growth::fit(t, y, None, growth_options, control)?),
             |fit| Ok(vec![fit.estimates.capacity]),
         ),
         (method, "predict") => {

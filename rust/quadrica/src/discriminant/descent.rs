@@ -36,7 +36,7 @@ pub enum Method<'a> {
 
 /// How far to step and when to stop.
 #[derive(Clone, Copy, Debug)]
-pub struct Schedule {
+pub struct Options {
     /// The ridge penalty.
     pub alpha: f64,
     /// The step on the mean loss, or on one row's. `None` chooses one that cannot diverge.
@@ -45,6 +45,13 @@ pub struct Schedule {
     pub tol: f64,
     /// The most iterations.
     pub max_iter: usize,
+}
+
+impl Default for Options {
+    /// No penalty, a safe step, and a tolerance that suits descent on all rows at once.
+    fn default() -> Self {
+        Self { alpha: 0.0, learning_rate: None, tol: 1e-16, max_iter: 100_000 }
+    }
 }
 
 /// Where a descent ended.
@@ -65,13 +72,13 @@ pub fn descend(
     class_moments: &ClassMoments,
     method: Method,
     start: Option<&LinearFunctions>,
-    schedule: Schedule,
+    options: Options,
     control: Control,
 ) -> Result<Descent> {
-    let rate = schedule.learning_rate.unwrap_or(1.0);
+    let rate = options.learning_rate.unwrap_or(1.0);
     ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
-    ensure_range("tol", schedule.tol, schedule.tol >= 0.0, "0 or more")?;
-    let (normal, weight) = (Normal::new(class_moments, schedule.alpha)?, class_moments.weight()?);
+    ensure_range("tol", options.tol, options.tol >= 0.0, "0 or more")?;
+    let (normal, weight) = (Normal::new(class_moments, options.alpha)?, class_moments.weight()?);
     let (n, targets) = normal.cross.shape();
     // One over the curvature along each used column. Stepping by it is stepping on standard columns.
     let (curvatures, mut inverse) =
@@ -104,7 +111,7 @@ pub fn descend(
             Some(Passes::new(rows, labels, weights, shuffle, &normal, class_moments, &inverse))
         }
     };
-    let mut step = schedule.learning_rate.unwrap_or_else(|| match &passes {
+    let mut step = options.learning_rate.unwrap_or_else(|| match &passes {
         Some(passes) => passes.safe_step(),
         None => {
             // The largest eigenvalue of the standardised Hessian is at most its Frobenius norm.
@@ -124,14 +131,14 @@ pub fn descend(
         if !(0.0..=1e12 * (losses[0] / weight + 1.0)).contains(&excess.abs()) {
             return Err(Error::Diverged { learning_rate: step });
         }
-        if excess <= schedule.tol * 0.5 * targets as f64 || losses.len() > schedule.max_iter {
-            break excess <= schedule.tol * 0.5 * targets as f64;
+        if excess <= options.tol * 0.5 * targets as f64 || losses.len() > options.max_iter {
+            break excess <= options.tol * 0.5 * targets as f64;
         }
         control.check()?;
-        control.report(losses.len() as f64 / schedule.max_iter as f64);
+        control.report(losses.len() as f64 / options.max_iter as f64);
         if let Some(passes) = &mut passes {
             // A constant step wanders about the minimum, at a distance that falls with the step.
-            if excess >= last_excess && schedule.learning_rate.is_none() {
+            if excess >= last_excess && options.learning_rate.is_none() {
                 step *= 0.5;
             }
             last_excess = excess;

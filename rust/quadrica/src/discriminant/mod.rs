@@ -16,17 +16,17 @@
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 
-mod descent;
+pub mod descent;
 mod functions;
 mod gaussian;
 mod least_squares;
 mod linear;
-mod perceptron;
+pub mod perceptron;
 
 pub use crate::moments::regularized::{Shrinkage, Treatment};
-pub use descent::{Descent, Method, Schedule, descend};
+pub use descent::{Descent, Method, descend};
 pub use functions::LinearFunctions;
 pub use gaussian::{Gaussian, Quadratic, gaussian, quadratic};
 pub use least_squares::least_squares;
 pub use linear::{Linear, fisher, linear, pooled_ellipsoid};
-pub use perceptron::{Correction, Perceptron, Step, Training};
+pub use perceptron::{Correction, Perceptron, Step};

@@ -45,9 +45,9 @@ pub struct Step {
     pub functions: LinearFunctions,
 }
 
-/// Settings for [`Perceptron::train`].
+/// Options for [`Perceptron::train`].
 #[derive(Clone, Copy, Debug)]
-pub struct Training {
+pub struct Options {
     /// The fixed step.
     pub learning_rate: f64,
     /// The rule.
@@ -60,6 +60,19 @@ pub struct Training {
     pub patience: usize,
     /// Whether to record every visit.
     pub trace: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            learning_rate: 1.0,
+            correction: Correction::Fixed,
+            shuffle: None,
+            epochs: 1000,
+            patience: 10,
+            trace: false,
+        }
+    }
 }
 
 /// A perceptron in training. It works on `(x - origin) / scales`.
@@ -137,10 +150,10 @@ impl Perceptron {
         &mut self,
         rows: Rows,
         labels: &[usize],
-        training: Training,
+        options: Options,
         control: Control,
     ) -> Result<()> {
-        let Training { learning_rate: rate, correction, .. } = training;
+        let Options { learning_rate: rate, correction, .. } = options;
         ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
         if let Correction::Fractional(fraction) = correction {
             ensure_range(
@@ -154,8 +167,8 @@ impl Perceptron {
         ensure_size("columns", self.origin.len(), rows.columns())?;
         let candidates = if rows.len() <= FEW_ROWS { rows.len() + 2 } else { 2 };
         ensure_room(candidates, self.weights.ncols(), rows.columns())?;
-        if training.trace {
-            let visits = rows.len() as f64 * training.epochs as f64;
+        if options.trace {
+            let visits = rows.len() as f64 * options.epochs as f64;
             ensure_memory(visits * (2 * self.weights.len() + 24) as f64, || {
                 format!("a trace of up to {visits} visits")
             })?;
@@ -163,23 +176,23 @@ impl Perceptron {
         let (origin, scales) = (self.origin.clone(), self.scales.clone());
         let data = Data { rows, labels, origin: &origin, scales: &scales };
         let (mut order, mut waiting, mut idle) = (Vec::new(), vec![self.weights.clone()], 0);
-        for epoch in 0..training.epochs {
-            if self.converged || idle >= training.patience.max(1) {
+        for epoch in 0..options.epochs {
+            if self.converged || idle >= options.patience.max(1) {
                 break;
             }
-            if let Some(seed) = training.shuffle {
+            if let Some(seed) = options.shuffle {
                 order = (0..rows.len()).collect();
                 fastrand::Rng::with_seed(seed.wrapping_add(self.epochs as u64)).shuffle(&mut order);
             }
             self.epochs += 1;
-            if training.patience == 0 {
-                run_epoch(self, data, &order, training, control)?;
+            if options.patience == 0 {
+                run_epoch(self, data, &order, options, control)?;
                 continue;
             }
             let inner =
                 if rows.len() * self.weights.len() < 50_000 { control.serial() } else { control };
             let (next, counts) = inner.join(
-                || run_epoch(self, data, &order, training, control),
+                || run_epoch(self, data, &order, options, control),
                 || errors(data, &waiting, control),
             );
             idle = if self.keep_best(counts?, waiting) { 0 } else { idle + 1 };
@@ -189,11 +202,11 @@ impl Perceptron {
             {
                 (self.converged, self.streak, self.wary) = (false, 0, true);
             }
-            control.report((epoch + 1) as f64 / training.epochs as f64);
+            control.report((epoch + 1) as f64 / options.epochs as f64);
         }
         if self.converged {
             self.pocket = Some((0, self.weights.clone()));
-        } else if training.patience > 0 {
+        } else if options.patience > 0 {
             self.keep_best(errors(data, &waiting, control)?, waiting);
         }
         self.best().map_or_else(|| self.last(), |best| best.0).checked().map(drop)
@@ -286,7 +299,7 @@ fn run_epoch_with<'a, S: Simd>(
     state: &'a mut Perceptron,
     data: Data<'a>,
     order: &'a [usize],
-    training: Training,
+    options: Options,
     control: Control<'a>,
 ) -> Result<Vec<DMatrix<f64>>> {
     let Data { rows, labels, origin, scales } = data;
@@ -360,16 +373,16 @@ fn run_epoch_with<'a, S: Simd>(
             state.streak += 1;
             if lead <= 0.0 {
                 // The steps that would put the row on the boundary.
-                let reach = match training.correction {
+                let reach = match options.correction {
                     Correction::Fixed => 0.0,
                     _ => -lead / (padded_dot(simd, z, z) * count.min(2) as f64),
                 };
-                let size = match training.correction {
+                let size = match options.correction {
                     Correction::Absolute => {
-                        training.learning_rate * (reach / training.learning_rate + 1.0).floor()
+                        options.learning_rate * (reach / options.learning_rate + 1.0).floor()
                     }
                     Correction::Fractional(fraction) if lead < 0.0 => fraction * reach,
-                    _ => training.learning_rate,
+                    _ => options.learning_rate,
                 };
                 let moves = if count == 1 {
                     [(0, size * sign), (0, 0.0)]
@@ -386,7 +399,7 @@ fn run_epoch_with<'a, S: Simd>(
                 }
             }
             visited += 1.0;
-            if training.trace {
+            if options.trace {
                 let functions = functions(origin, scales, &unpadded(&weights));
                 state.trace.push(Step { row, value, updated: lead <= 0.0, functions });
             }

@@ -9,7 +9,7 @@ use super::likelihood::Columns;
 use super::richards::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, Parameters, SLOWING};
 use super::series::Series;
 use super::start::{better, exponential, from_integrals};
-use super::{Model, Noise, Settings};
+use super::{Model, Noise, Options};
 use crate::error::ensure_range;
 use crate::kernel::simd::{dot, extremes};
 use crate::{Control, Result};
@@ -98,14 +98,20 @@ impl Fit {
 }
 
 /// Fits one curve. `y` may hold NaN for missing readings, and `t` may be unsorted or repeated.
-pub fn fit(t: &[f64], y: &[f64], weights: Option<&[f64]>, settings: &Settings) -> Result<Fit> {
-    Fitter::new(*settings)?.fit(t, y, weights)
+pub fn fit(
+    t: &[f64],
+    y: &[f64],
+    weights: Option<&[f64]>,
+    options: Options,
+    control: Control,
+) -> Result<Fit> {
+    Fitter::new(options)?.under(control).fit(t, y, weights)
 }
 
-/// Fits curve after curve under the same settings, reusing its buffers.
+/// Fits curve after curve under the same options, reusing its buffers.
 pub struct Fitter<'a> {
     pub(super) control: Control<'a>,
-    pub(super) settings: Settings,
+    pub(super) options: Options,
     pub(super) series: Series,
     pub(super) columns: Columns,
     pub(super) quantiles: Quantiles,
@@ -154,10 +160,10 @@ pub(super) struct Optimum<const P: usize> {
     pub dispersion: f64,
 }
 
-/// Calls a method with the number of coordinates that the settings need.
+/// Calls a method with the number of coordinates that the options need.
 macro_rules! by_size {
     ($fitter:ident.$method:ident($($argument:expr),*)) => {
-        match ($fitter.settings.model, $fitter.settings.baseline) {
+        match ($fitter.options.model, $fitter.options.baseline) {
             (Model::Richards, _) => $fitter.$method::<5>($($argument),*),
             (_, None) => $fitter.$method::<4>($($argument),*),
             _ => $fitter.$method::<3>($($argument),*),
@@ -166,12 +172,12 @@ macro_rules! by_size {
 }
 
 impl<'a> Fitter<'a> {
-    /// Checks the settings.
-    pub fn new(settings: Settings) -> Result<Self> {
-        settings.check()?;
+    /// Checks the options.
+    pub fn new(options: Options) -> Result<Self> {
+        options.check()?;
         Ok(Self {
             control: Control::default(),
-            settings,
+            options,
             series: Series::default(),
             columns: Columns::default(),
             quantiles: Quantiles::default(),
@@ -213,7 +219,7 @@ impl<'a> Fitter<'a> {
     }
 
     fn free_parameters(&self) -> usize {
-        let Settings { model, capacity, baseline, .. } = self.settings;
+        let Options { model, capacity, baseline, .. } = self.options;
         2 + usize::from(capacity.is_none())
             + usize::from(baseline.is_none())
             + usize::from(model == Model::Richards)
@@ -221,10 +227,10 @@ impl<'a> Fitter<'a> {
 
     /// Gives a status if there is nothing to fit.
     fn load(&mut self, t: &[f64], y: &[f64], weights: Option<&[f64]>) -> Result<Option<Status>> {
-        let (noise, free) = (self.settings.noise, self.free_parameters());
+        let (noise, free) = (self.options.noise, self.free_parameters());
         self.series.load(t, y, weights, (noise == Noise::Multiplicative).then_some(0.0))?;
         if noise == Noise::Counts {
-            self.series.ensure_cumulative(self.settings.baseline.unwrap_or(f64::MIN))?;
+            self.series.ensure_cumulative(self.options.baseline.unwrap_or(f64::MIN))?;
         }
         if self.series.distinct_times < free || self.series.total <= free as f64 {
             return Ok(Some(Status::TooFewPoints));
@@ -233,8 +239,8 @@ impl<'a> Fitter<'a> {
         if high - low <= 4.0 * f64::EPSILON * high.abs() {
             return Ok(Some(Status::NoGrowth));
         }
-        self.series.prepare(&self.settings);
-        if let Some(capacity) = self.settings.capacity {
+        self.series.prepare(self.options);
+        if let Some(capacity) = self.options.capacity {
             let near = (1e-50..1e50).contains(&(capacity / self.series.unit).abs());
             ensure_range("capacity", capacity, near, "within a factor of 1e50 of the readings")?;
         }
@@ -244,7 +250,7 @@ impl<'a> Fitter<'a> {
     pub(super) fn problem<const P: usize>(&mut self) -> Problem<'_, P> {
         Problem {
             series: &self.series,
-            model: self.settings.model,
+            model: self.options.model,
             columns: &mut self.columns,
             control: self.control,
         }
@@ -256,9 +262,9 @@ impl<'a> Fitter<'a> {
             (value - series.scaling(parameter).0) / series.scaling(parameter).1
         };
         held.values[Parameter::Capacity as usize] =
-            self.settings.capacity.map(|k| scaled(Parameter::Capacity, k));
+            self.options.capacity.map(|k| scaled(Parameter::Capacity, k));
         held.values[Parameter::Baseline as usize] =
-            self.settings.baseline.map(|b| scaled(Parameter::Baseline, b));
+            self.options.baseline.map(|b| scaled(Parameter::Baseline, b));
         let lowest =
             || extremes(&series.y).0 * if series.noise == Noise::Additive { 1.0 } else { 0.9 };
         let mut start = from_integrals(
@@ -347,7 +353,7 @@ impl<'a> Fitter<'a> {
             && P == 3
             && best.curve[SLOWING].powi(2) > 64.0 * dispersion * covariance.0[SLOWING][SLOWING];
         let infinite = !(best.curve.get(Parameter::Capacity) * self.series.unit).is_finite();
-        if grows && self.settings.capacity.is_none() && (infinite || !plainly_bounded) {
+        if grows && self.options.capacity.is_none() && (infinite || !plainly_bounded) {
             let (limit, limit_held) = self.boundless(&optimum);
             if infinite
                 || !self.quantiles.exceeded(
@@ -405,8 +411,8 @@ impl<'a> Fitter<'a> {
                     * series.scaling(parameter).1.abs()
             }
         });
-        fit.estimates.capacity = self.settings.capacity.unwrap_or(fit.estimates.capacity);
-        fit.estimates.baseline = self.settings.baseline.unwrap_or(fit.estimates.baseline);
+        fit.estimates.capacity = self.options.capacity.unwrap_or(fit.estimates.capacity);
+        fit.estimates.baseline = self.options.baseline.unwrap_or(fit.estimates.baseline);
         if status == Status::Unsaturated {
             let nan = f64::NAN;
             fit.estimates = Parameters {

@@ -6,11 +6,12 @@
 //! not begun to level off converge as fast as any, and are recognised by a likelihood-ratio test.
 //!
 //! ```
-//! use quadrica::growth::{Settings, Status, fit};
+//! use quadrica::Control;
+//! use quadrica::growth::{Options, Status, fit};
 //!
 //! let t: Vec<f64> = (2000..=2020).map(f64::from).collect();
 //! let y: Vec<f64> = t.iter().map(|t| 100.0 / (1.0 + (-0.5 * (t - 2010.0)).exp())).collect();
-//! let found = fit(&t, &y, None, &Settings::default())?;
+//! let found = fit(&t, &y, None, Options::default(), Control::default())?;
 //! assert_eq!(found.status, Status::Ok);
 //! assert!((found.estimates.capacity - 100.0).abs() < 1e-9);
 //! # Ok::<(), quadrica::Error>(())
@@ -57,7 +58,7 @@ pub enum Noise {
 
 /// What to fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
+pub struct Options {
     /// The shape of the curve.
     pub model: Model,
     /// How readings scatter about it.
@@ -68,7 +69,7 @@ pub struct Settings {
     pub baseline: Option<f64>,
 }
 
-impl Default for Settings {
+impl Default for Options {
     fn default() -> Self {
         Self { model: Model::Logistic, noise: Noise::Additive, capacity: None, baseline: Some(0.0) }
     }

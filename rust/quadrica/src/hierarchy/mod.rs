@@ -10,11 +10,11 @@
 //! distances are given or the rows are few.
 //!
 //! ```
-//! use quadrica::hierarchy::{Search, ward};
+//! use quadrica::hierarchy::{Options, ward};
 //! use quadrica::{Control, Rows};
 //!
 //! let rows = Rows::row_major(&[0.0, 1.0, 3.0, 7.0], 4, 1)?;
-//! let tree = ward(rows, None, Search::Auto, Control::default())?;
+//! let tree = ward(rows, None, Options::default(), Control::default())?;
 //! assert_eq!(tree.view().cut(2, None)?, [0, 0, 0, 1]);
 //! # Ok::<(), quadrica::Error>(())
 //! ```
@@ -32,4 +32,4 @@ mod reciprocal_nn;
 
 pub use condensed::{Distances, ward_from_distances};
 pub use dendrogram::{Dendrogram, Linkage};
-pub use points::{Search, ward};
+pub use points::{Options, Search, ward};

@@ -35,13 +35,21 @@ pub enum Search {
     Products,
 }
 
+/// How to build a tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// How neighbours are found.
+    pub search: Search,
+}
+
 /// Ward's tree of the rows. A row of weight 0 joins a nearby row at height 0.
 pub fn ward(
     rows: Rows,
     weights: Option<&[f64]>,
-    search: Search,
+    options: Options,
     control: Control,
 ) -> Result<Dendrogram> {
+    let Options { search } = options;
     let (m, n) = (rows.len(), rows.columns());
     rows.ensure_not_empty()?;
     ensure_leaves(m)?;
