@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import quadrica as q
 from distributed import Client, LocalCluster
-from quadrica._dask import _training
+from quadrica._backends.dask import training as _training
 
 from .harness import Row, peak_bytes, require, timed
 

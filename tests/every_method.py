@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import quadrica as q
-from quadrica._tasks import SUPERVISED, results
 
 TASKS = {name: method.task for name, method in q.methods().items() if method.origin == "quadrica"}
 QUICK = {"n_starts": 20, "betas": [0, 0.5], "cv": 3}
@@ -40,12 +39,14 @@ def make(name, **options):
 
 def fit(name, X, y, weights=None, **options):
     extra = {} if weights is None else {"sample_weight": weights}
-    return make(name, **options).fit(*((X, y) if TASKS[name] in SUPERVISED else (X,)), **extra)
+    return make(name, **options).fit(
+        *((X, y) if q.methods()[name].definition.target else (X,)), **extra
+    )
 
 
 def answers(name, model, X):
     """All that the model says of these rows, as one vector."""
-    columns = list(results(TASKS[name], model, X, training=False).values())
+    columns = list(q.methods()[name].definition.apply(model, X).values())
     if TASKS[name] == "classify":
         columns.append(model.decision_function(X))
     if TASKS[name] == "cluster":

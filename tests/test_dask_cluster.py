@@ -61,7 +61,7 @@ def test_a_worker_with_another_version_is_refused(client):
     def set_version(version):
         import quadrica
 
-        quadrica.__version__ = version
+        quadrica._core.VERSION = version
 
     lazy = da.from_array(X, (20_000, -1))
     model = q.LinearDiscriminant().fit(X, Y)

@@ -8,7 +8,6 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from sklearn.covariance import MinCovDet
 
 from benchmarks.datasets import make, make_classes
 
@@ -131,8 +130,6 @@ def test_the_corrections_and_the_other_estimators():
     classical = q.OutlierDetector(q.GaussianCovariance()).fit(X)
     assert_allclose(classical.pvalues_, stats.beta.sf(classical.distances_**2 / 499, 1.5, 248))
     assert q.OutlierDetector(q.ConditionalMVE()).fit(make("normal", 300, 3)).support_.all()
-    with pytest.raises(ValueError, match="no null distribution for MinCovDet"):
-        q.OutlierDetector(MinCovDet()).fit(X)
 
 
 def test_the_driving_column_is_named_and_plots_draw(ax):

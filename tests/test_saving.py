@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
-from quadrica._checks import example
-from quadrica._tasks import SUPERVISED, results
+from quadrica.plugins._check import example
 from sklearn.covariance import LedoitWolf
 from sklearn.model_selection import KFold
 
@@ -19,10 +18,10 @@ BUILT_IN = [name for name, method in q.methods().items() if method.origin == "qu
 
 
 def fitted(name):
-    task = q.methods()[name].task
+    task = q.methods()[name].definition
     X, y = example(task)
     X = pd.DataFrame(X, columns=list("abc")[: X.shape[1]])
-    return q.create(name).fit(*((X, y) if task in SUPERVISED else (X,))), X, task
+    return task.fit(q.create(name), X, y), X, task
 
 
 @pytest.mark.parametrize("name", q.methods())
@@ -36,8 +35,8 @@ def test_a_loaded_model_is_whole(name, tmp_path):
     q.save(model, tmp_path / "model")
     loaded = q.load(tmp_path / "model")
     assert (loaded.summary(), vars(loaded).keys()) == (model.summary(), vars(model).keys())
-    for column, values in results(task, model, X, training=False).items():
-        assert_array_equal(results(task, loaded, X, training=False)[column], values)
+    for column, values in task.apply(model, X).items():
+        assert_array_equal(task.apply(loaded, X)[column], values)
     if hasattr(model, "decision_function"):
         assert_array_equal(loaded.decision_function(X), model.decision_function(X))
 
@@ -45,9 +44,9 @@ def test_a_loaded_model_is_whole(name, tmp_path):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_files_of_format_1_still_open(name):
     """These files are never regenerated. A new format adds files beside them."""
-    loaded, task = q.load(SAVED / "1" / f"{name}.quadrica"), q.methods()[name].task
+    loaded, task = q.load(SAVED / "1" / f"{name}.quadrica"), q.methods()[name].definition
     recorded = json.loads((SAVED / "1" / "results.json").read_text())
-    found = results(task, loaded, np.array(recorded["rows"][task]), training=False)
+    found = task.apply(loaded, np.array(recorded["rows"][task.name]))
     for column, values in recorded[name].items():
         (assert_allclose if found[column].dtype == float else assert_array_equal)(
             found[column], values

@@ -1,10 +1,11 @@
 """Classical multivariate analysis on a Rust core: exact, independent of units, and fast."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from . import base
 from ._core import VERSION as __version__
 from ._errors import ConvergenceWarning, MaskingWarning, PluginWarning, TieWarning, TooLargeError
+from ._on_demand import loader
 from .cluster import Dendrogram, ward, ward_from_distances
 from .covariance import mahalanobis, split_mahalanobis, squared_mahalanobis
 from .ellipsoid import (
@@ -17,9 +18,7 @@ from .ellipsoid import (
 from .growth import GrowthFit, GrowthFits, fit_growth, fit_growth_batch
 
 if TYPE_CHECKING:
-    from ._checks import check_method
-    from ._registry import Method, create, hookimpl, methods, plugin_problems
-    from ._saving import load, save
+    from ._persistence.archive import load, save
     from .cluster._estimator import WardClustering
     from .covariance._gaussian import GaussianCovariance
     from .covariance._outliers import OutlierDetector
@@ -32,12 +31,19 @@ if TYPE_CHECKING:
     from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
     from .ellipsoid._conditional import ConditionalMVE
     from .growth._estimator import GrowthCurve
+    from .plugins import Method, Task, check_method, create, hookimpl, methods, plugin_problems
 
-# Loaded on first use, because scikit-learn alone takes a second to import.
-_LAZY = {
-    "._checks": ["check_method"],
-    "._registry": ["Method", "create", "hookimpl", "methods", "plugin_problems"],
-    "._saving": ["load", "save"],
+_ON_DEMAND = {
+    ".plugins": [
+        "Method",
+        "Task",
+        "check_method",
+        "create",
+        "hookimpl",
+        "methods",
+        "plugin_problems",
+    ],
+    "._persistence.archive": ["load", "save"],
     ".cluster._estimator": ["WardClustering"],
     ".covariance._gaussian": ["GaussianCovariance"],
     ".covariance._outliers": ["OutlierDetector"],
@@ -76,10 +82,12 @@ __all__ = [
     "QuadraticDiscriminant",
     "RobustMCD",
     "RobustMVE",
+    "Task",
     "TieWarning",
     "TooLargeError",
     "WardClustering",
     "__version__",
+    "base",
     "check_method",
     "create",
     "ellipsoid_path",
@@ -100,12 +108,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
-        if name in names:
-            value = globals()[name] = getattr(import_module(module, __name__), name)
-            return value
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = loader(__name__, _ON_DEMAND)
 
 
 def __dir__() -> list[str]:

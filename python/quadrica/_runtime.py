@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from types import TracebackType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import threadpoolctl
 
 from . import _core
 from ._errors import CellError
-from ._input import Table
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -69,13 +68,20 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs if n_jobs > 0 else max(1, _Limit.threads + 1 + n_jobs))
 
 
+class _Named(Protocol):
+    """A table whose column names an error can use."""
+
+    @property
+    def names(self) -> tuple[str, ...] | None: ...
+
+
 class Job:
     """The context of one kernel call on a table. It gives the kernel its ``run`` argument."""
 
     __slots__ = ("_bar", "_names", "_threads", "_title")
 
     def __init__(
-        self, table: Table | None, n_jobs: int | None, progress: bool = False, title: str = ""
+        self, table: _Named | None, n_jobs: int | None, progress: bool = False, title: str = ""
     ) -> None:
         self._names = None if table is None else table.names
         self._threads = thread_count(n_jobs)

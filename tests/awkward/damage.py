@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import quadrica as q
-from quadrica import _saving
-from quadrica._checks import example
-from quadrica._tasks import results
+from quadrica.plugins import method_of
+from quadrica.plugins._check import example
 
 from .inputs import EXTREMES, Draw
 from .judging import is_named_cause, watched
@@ -108,7 +107,7 @@ def damaged(draw, data):
 
 def uses(model, task):
     X, y = example(task)
-    yield lambda: results(task, model, X, training=False)
+    yield lambda: task.apply(model, X)
     yield model.summary
     for name in [*dir(type(model)), *vars(model)]:
         if name.endswith("_") and name[0] != "_":
@@ -118,7 +117,7 @@ def uses(model, task):
             yield lambda name=name: getattr(model, name)(X)
     if hasattr(model, "partial_fit"):
         yield lambda: model.partial_fit(X, y)
-    if task == "curve":
+    if task.is_timed:
         yield lambda: model.result_.band(X)
 
 
@@ -146,8 +145,8 @@ def open_and_use(path, source, is_sound):
     if not is_sound:
         assert model.summary() == q.load(source).summary(), "damage went unnoticed"
     # A file may hold plain data, or an estimator that is not fitted.
-    if (method := _saving.method_of(model)) and hasattr(model, "n_features_in_"):
-        for use in uses(model, method.task):
+    if (method := method_of(model)) and hasattr(model, "n_features_in_"):
+        for use in uses(model, method.definition):
             try:
                 use()
             except ValueError as error:

@@ -12,7 +12,7 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from python_calamine import CalamineWorkbook
-from quadrica._checks import example
+from quadrica.plugins._check import example
 from sklearn.svm import NuSVC
 
 from benchmarks.datasets import make_classes
@@ -27,8 +27,8 @@ def lda(run, content, options=""):
     return json.loads(run(f"fit lda in --target kind --json {options}", content))["fitted"]
 
 
-def test_both_plugins_are_installed(run):
-    assert {"quadrica-svm", "quadrica-taguchi"} <= {
+def test_the_plugins_are_installed(run):
+    assert {"quadrica-pca", "quadrica-svm", "quadrica-taguchi"} <= {
         method.origin for method in q.methods().values()
     }
     assert "quadrica-taguchi" in run("methods")
@@ -39,7 +39,7 @@ def test_both_plugins_are_installed(run):
 @pytest.mark.parametrize("name", q.methods())
 def test_every_method_goes_from_a_file_to_a_report_and_back(run, name, tmp_path):
     task = q.methods()[name].task
-    X, y = example(task)
+    X, y = example(q.methods()[name].definition)
     frame = pl.DataFrame(X, schema=["<i>t$", "b", "c"][: X.shape[1]]).with_columns(y=y)
     roles = {"classify": "--target y", "curve": "--time <i>t$ --target y"}.get(task, "")
     printed = run(
@@ -48,7 +48,7 @@ def test_every_method_goes_from_a_file_to_a_report_and_back(run, name, tmp_path)
     assert "Columns used: <i>t$" in printed
     page = (tmp_path / "r.html").read_text()
     assert "<i>" not in page
-    assert ("<img" in page) == (q.methods()[name].origin == "quadrica")
+    assert ("<img" in page) == (q.methods()[name].origin in ("quadrica", "quadrica-pca"))
     again = pl.read_csv(io.StringIO(run("predict m in", frame[:, ::-1].write_csv())))
     first = pl.read_csv(tmp_path / "out.csv")
     assert len(first.columns) > len(frame.columns)

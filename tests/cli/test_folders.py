@@ -108,7 +108,7 @@ class Centre(BaseEstimator):
 @pytest.mark.parametrize("task", ["covariance", "cluster"])
 def test_a_distributed_plugin_writes_a_folder(run, monkeypatch, task):
     method = q.Method("centre", task, Centre, "The mean", distributed=True)
-    monkeypatch.setattr("quadrica._registry._load", lambda **_: ({"centre": method}, ()))
+    monkeypatch.setattr("quadrica.plugins._registry._load", lambda **_: ({"centre": method}, ()))
     folder(frame := table())
     run("fit centre rows --output out")
     X = frame[["u", "v"]]

@@ -3,7 +3,6 @@
 This module declares the commands. What they do is imported when one runs, so that help is quick.
 """
 
-import gc
 import io
 import sys
 import warnings
@@ -15,7 +14,6 @@ import typer
 from typer import Argument, Option
 
 from .. import __version__
-from ._deferring import defer_imports
 from ._terminal import say, tell
 from .tables.layout import Layout
 
@@ -108,7 +106,7 @@ def methods(name: Annotated[str | None, Argument()] = None) -> None:
 @app.command()
 def check(name: str) -> None:
     """Test that a plugin's method works with this front end."""
-    from .._checks import check_method
+    from ..plugins import check_method
 
     if problems := check_method(name):
         raise ValueError("\n".join(problems))
@@ -225,9 +223,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Rows and names are written as they are read, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
-    # Imports make many objects that live to the end, and sweeping them is wasted time.
-    gc.set_threshold(200_000)
-    defer_imports()
     try:
         app(prog_name="quadrica")
     except SystemExit:
@@ -236,5 +231,3 @@ def main() -> None:
     except BaseException as error:
         tell(f"error: {_in_words(error)}")
         sys.exit(1)
-    finally:
-        gc.freeze()

@@ -8,9 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import _saving
-from .._registry import create, method_named, methods
-from .._tasks import TASKS
+from .._persistence import archive
+from ..plugins import create, method_named, method_of, methods
 from ._fitted import Fitted, as_saved, by_key, require_table, stacked
 from ._inputs import Inputs, incomplete_rows, time_lines
 from ._json import print_json
@@ -35,7 +34,7 @@ def configured(name: str, settings: list[str], missing: str) -> Any:
     options = model.get_params(deep=False)
     if "progress" in options:
         model.set_params(progress=sys.stderr.isatty())
-    if missing == "model" and not TASKS[method_named(name).task].is_timed:
+    if missing == "model" and not method_named(name).definition.is_timed:
         if "missing" not in options:
             raise ValueError(f"{name} cannot model missing values; pass --missing drop or stop")
         model.set_params(missing="model")
@@ -91,12 +90,12 @@ def run_fit(
         model = configured(name, settings, options.missing)
     if outputs.table is not None:
         require_table(model)
-    task = TASKS[method_named(name).task]
+    task = method_named(name).definition
     with opened(place) if reading is None else nullcontext(reading.result()) as source:
         inputs = Inputs(task, source, options)
-        fitted = Fitted(model, inputs.keys, source.training)
+        fitted = Fitted(task, model, inputs.keys, source.training)
         if outputs.save is not None:
-            _saving.write(as_saved(fitted.models), outputs.save, inputs.design._asdict())
+            archive.write(as_saved(fitted.models), outputs.save, inputs.design._asdict())
         if outputs.output is not None:
             source.write(fitted.models, True, outputs.output)
         _write_table(fitted.models, inputs.design, outputs.table)
@@ -106,19 +105,12 @@ def run_fit(
 
             title = f"{name} on {Path(place.file).name}"
             pictured = [] if place.is_partitioned else fitted.parts
-            write_report(outputs.report, title, inputs.lines(), summary, task.name, pictured)
+            write_report(outputs.report, title, inputs.lines(), summary, task, pictured)
         if not outputs.json:
             return say(*inputs.lines(), "", summary)
         facts = {"method": name, "task": task.name, "options": model.get_params(deep=False)}
         results = {"fitted": fitted.attributes(), "refused": fitted.refused, "summary": summary}
         print_json(facts | inputs.facts() | results)
-
-
-def _design_of(model: Any, path: Path) -> Design:
-    """For a model that was saved from Python."""
-    if (method := _saving.method_of(model)) is None:
-        raise ValueError(f"{path} holds a {type(model).__name__}, which is not an estimator")
-    return Design(method.task, list(getattr(model, "feature_names_in_", [])), [], {}, {})
 
 
 def _check_time_unit(design: Design, census: Census) -> None:
@@ -131,11 +123,15 @@ def _check_time_unit(design: Design, census: Census) -> None:
 
 def run_predict(path: Path, place: Place, options: Options, outputs: Outputs) -> None:
     _check_outputs(place, outputs, path)
-    saved, notes = _saving.read(path)
-    design = Design(**notes) if notes else _design_of(saved, path)
-    models = by_key(saved, design.groups)
+    saved, notes = archive.read(path)
+    models = by_key(saved, notes.get("groups", []))
     model = next(iter(models.values()))
-    task = TASKS[design.task]
+    if (method := method_of(model)) is None:
+        raise ValueError(f"{path} holds a {type(model).__name__}, which is not an estimator")
+    # A model that was saved from Python has no notes.
+    names = list(getattr(model, "feature_names_in_", []))
+    design = Design(**notes) if notes else Design(method.task, names, [], {}, {})
+    task = method.definition
     if outputs.table is not None:
         require_table(model)
     if (

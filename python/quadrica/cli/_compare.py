@@ -11,10 +11,9 @@ from rich.console import Console
 from rich.progress import track
 from sklearn.model_selection import StratifiedKFold
 
-from .. import _text
-from .._labels import as_labels
-from .._registry import each_method, methods
-from .._tasks import TASKS
+from ..base import Table, formatting
+from ..base.checks import as_labels
+from ..plugins import TASKS, each_method, methods
 from ._commands import configured
 from ._fitted import for_each_group, headed, refusals, stacked
 from ._inputs import Inputs
@@ -33,13 +32,13 @@ class Comparison(NamedTuple):
     scores: list[dict[str, Any]]
     failed: dict[str, str]
 
-    def table(self) -> _text.Table:
+    def table(self) -> Table:
         columns = {
             "accuracy": [score["accuracy"] for score in self.scores],
             "sd of folds": [np.std(score["fold_accuracies"], ddof=1) for score in self.scores],
             "seconds": [score["seconds"] for score in self.scores],
         }
-        return _text.Table(columns, [score["method"] for score in self.scores], "method")
+        return Table(columns, [score["method"] for score in self.scores], "method")
 
     def lines(self) -> list[str]:
         table = self.table()
@@ -49,7 +48,7 @@ class Comparison(NamedTuple):
         )
         return [
             f"Accuracy on held-out rows, in the same {self.folds} stratified folds",
-            _text.table([table.heading, *table.columns], rows),
+            formatting.table([table.heading, *table.columns], rows),
             *(f"{s['method']} warned: {s['warning']}" for s in self.scores if s["warning"]),
             *(f"{name} was not fitted: {why}" for name, why in self.failed.items()),
         ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from ..plugins import Task
 from ._json import attributes
 from ._sources import Training
 from .tables.design import title
@@ -67,11 +68,12 @@ def headed(key: Key, text: str) -> str:
 
 
 class Fitted:
-    def __init__(self, model: Any, keys: list[Key], training: Callable[[Key], Training]) -> None:
+    def __init__(
+        self, task: Task, model: Any, keys: list[Key], training: Callable[[Key], Training]
+    ) -> None:
         def fit(key: Key) -> Part:
-            part = Part(key, deepcopy(model), rows := training(key))
-            part.model.fit(*((rows.X,) if rows.y is None else (rows.X, rows.y)))
-            return part
+            rows = training(key)
+            return Part(key, task.fit(deepcopy(model), rows.X, rows.y), rows)
 
         parts, self.refused = for_each_group(keys, fit)
         self.parts = list(parts.values())

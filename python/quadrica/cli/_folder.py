@@ -20,9 +20,8 @@ try:
 except ImportError as error:
     raise ImportError("a folder needs Dask; install Quadrica with its 'dask' extra") from error
 
-from .._dask._columns import frozen, joined, thawed
-from .._dask._graph import Blocks
-from .._tasks import Task
+from ..base.partitions import Blocks, frozen, joined, thawed
+from ..plugins import Task
 from ._sources import Place, Training, results_of
 from .tables.design import keys_of
 from .tables.folder import Piece, pieces_of, sample

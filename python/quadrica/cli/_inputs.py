@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .. import _text
-from .._tasks import Task
+from ..base import formatting
+from ..plugins import Task
 from ._sources import File
 from .tables.design import design_for, feature_names, gaps, keys_of
 from .tables.roles import Options, choose
@@ -48,10 +48,12 @@ class Inputs:
             advice = ". To keep them, --exclude such a column" * (2 * used < census.rows)
             lines.append(f"Rows left out: {incomplete_rows(census)}{advice}")
         left_out = (f"{name} ({why})" for name, why in self.roles.left_out.items())
-        lines.append(f"Columns used: {_text.listing(self.design.columns, _MOST_LISTED)}")
-        lines.append(f"Columns left out: {_text.listing(left_out, _MOST_LISTED) or 'none'}")
+        lines.append(f"Columns used: {formatting.listing(self.design.columns, _MOST_LISTED)}")
+        lines.append(f"Columns left out: {formatting.listing(left_out, _MOST_LISTED) or 'none'}")
         for name, (first, *others) in self._levels().items():
-            indicators = f"{_text.listing(others)}, against {first}" if others else f"only {first}"
+            indicators = (
+                f"{formatting.listing(others)}, against {first}" if others else f"only {first}"
+            )
             lines.append(f"Levels of {name}: {indicators}")
         return lines + time_lines(census)
 

@@ -4,7 +4,7 @@ import inspect
 import warnings
 
 from .._errors import PluginWarning
-from .._registry import create, methods, plugin_problems
+from ..plugins import create, methods, plugin_problems
 
 
 def describe(name: str | None) -> str:

@@ -6,16 +6,16 @@ import io
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from .._files import replacing
-from .._text import Table, cell
+from .._persistence.files import replacing
+from ..base import Table
+from ..plugins import Task
 from ._fitted import Part, offering
 from .tables.design import title as group_name
 
-_MOST_SECTIONS, _MOST_ROWS = 24, 200
+_MOST_SECTIONS = 24
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -34,35 +34,27 @@ td, th {{ padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #ddd
 
 
 def _table(title: str, table: Table) -> str:
-    def row(head: object, cells: Any, tag: str) -> str:
-        return f"<tr><th>{escape(str(head))}" + "".join(f"<{tag}>{escape(cell(c))}" for c in cells)
-
-    rows = [
-        row(name, values.tolist(), "td")
-        for name, values in zip(table.rows[:_MOST_ROWS], table.values, strict=False)
-    ]
-    more = f"<p>... and {len(table.rows) - len(rows)} more</p>" * (len(table.rows) > len(rows))
-    return f"<h2>{escape(title)}</h2><table>{row(table.heading, table.columns, 'th')}{''.join(rows)}</table>{more}"
+    return f"<h2>{escape(title)}</h2>{table.to_html()}"
 
 
-def _tables(task: str, section: Part) -> Iterator[str]:
+def _tables(task: Task, section: Part) -> Iterator[str]:
     key, model, (X, y, row_names) = section
     of_group = f" in group {group_name(key)}" * bool(key)
-    if task == "classify" and len(classes := np.unique(y)) <= 50:
+    if task.name == "classify" and len(classes := np.unique(y)) <= 50:
         counts = np.zeros((len(classes),) * 2)
         np.add.at(
             counts, (np.searchsorted(classes, y), np.searchsorted(classes, model.predict(X))), 1
         )
         title = "Training rows by true class (down) and predicted class (across)"
         yield _table(title + of_group, Table.of_matrix(counts, classes.tolist(), classes.tolist()))
-    if hasattr(model, "coefficient_table"):
-        yield _table("Coefficients" + of_group, model.coefficient_table())
+    if hasattr(model, "table"):
+        yield _table("The fitted model" + of_group, model.table())
     if hasattr(model, "explain") and np.any(getattr(model, "outliers_", False)):
         title = f"Outliers{of_group}: standard deviations from what the other columns predict"
         yield _table(title, offering(model.explain, X=X, rows=model.outliers_, row_names=row_names))
 
 
-def _pictures(task: str, section: Part) -> Iterator[str]:
+def _pictures(task: Task, section: Part) -> Iterator[str]:
     """One for each of the model's methods whose name begins with ``plot`` and that takes ``ax``."""
     try:
         from matplotlib.figure import Figure
@@ -71,7 +63,7 @@ def _pictures(task: str, section: Part) -> Iterator[str]:
         return
     names = [name for name in dir(type(section.model)) if name.startswith("plot")]
     # An outlier detector's own plot is its tolerance ellipse, with the outliers marked.
-    repeated = ["plot_tolerance"] if task == "outliers" and "plot" in names else []
+    repeated = ["plot_tolerance"] if task.name == "outliers" and "plot" in names else []
     for name in (name for name in names if name not in repeated):
         draw, figure = getattr(section.model, name), Figure((6, 4.2), layout="constrained")
         if not callable(draw) or "ax" not in inspect.signature(draw).parameters:
@@ -89,7 +81,7 @@ def _pictures(task: str, section: Part) -> Iterator[str]:
 
 
 def write_report(
-    path: Path, title: str, facts: list[str], summary: str, task: str, sections: list[Part]
+    path: Path, title: str, facts: list[str], summary: str, task: Task, sections: list[Part]
 ) -> None:
     body = [
         *(f"<p>{escape(line)}</p>" for line in facts),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from .._tasks import Results, Task
+from ..plugins import Results, Task
 from .tables.layout import Layout
 from .tables.numbers import Numbers
 from .tables.reading import read

@@ -6,10 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, _text
-from .._errors import TieWarning, warn
-from .._input import Data, Floats, Indices, as_array, as_count, as_number, as_weights
-from .._records import record
+from .. import _core
+from ..base import formatting
+from ..base.checks import (
+    Data,
+    Floats,
+    Indices,
+    TieWarning,
+    as_array,
+    as_count,
+    as_number,
+    as_weights,
+    warn,
+)
+from ..base.saved import record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,7 +143,7 @@ class Dendrogram:
     def summary(self) -> str:
         """The statistics of the ten coarsest cuts."""
         columns = self.statistics(10)
-        table = _text.table(list(columns), zip(*columns.values(), strict=True))
+        table = formatting.table(list(columns), zip(*columns.values(), strict=True))
         return f"Ward tree of {self.n_rows} rows\n{table}"
 
     def __repr__(self) -> str:

@@ -1,20 +1,23 @@
 """Ward's clustering as an estimator."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from .. import _core, _text
-from .._estimator import Estimator
-from .._input import Data, Floats, Indices, as_number, as_weights
-from .._lazy import rowwise
-from .._runtime import Job
+from .. import _core
+from ..base import Estimator, Table, formatting, saved
+from ..base.checks import Data, Floats, Indices, as_number, as_weights
+from ..base.rows import Job, rowwise
 from ._dendrogram import check_n_clusters
 from ._ward import build, ward_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def _fill_each_cluster(labels: Indices, sizes: saved.Sizes) -> bool:
+    return np.array_equal(np.unique(labels), np.arange(sizes["k"]))
 
 
 class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
@@ -46,6 +49,13 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
     >>> model.labels_, model.predict([[3], [8]])
     (array([0, 0, 1, 1]), array([0, 1]))
     """
+
+    saved_state: ClassVar[saved.State] = {
+        "n_clusters_": saved.count("k"),
+        "cluster_centers_": saved.floats("kn"),
+        "dendrogram_": saved.result("dendrogram", "m", lambda tree: (tree.n_rows,)),
+        "labels_": saved.array(np.intp, "m", _fill_each_cluster),
+    }
 
     def __init__(
         self,
@@ -82,47 +92,47 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         labels = tree.cut(k)
         self.cluster_centers_ = _centers(table.values, labels, weights, k)
         self.dendrogram_, self.labels_, self.n_clusters_, self.n_leaves_ = tree, labels, k, m
-        self._remember_columns(table)
+        self.remember_columns(table)
         return self
 
     @property
     def children_(self) -> Indices:
-        self._require_fit()
+        self.require_fit()
         return self.dendrogram_.linkage[:, :2].astype(np.intp)
 
     @property
     def distances_(self) -> Floats:
-        self._require_fit()
+        self.require_fit()
         return self.dendrogram_.heights
 
     @rowwise
     def predict(self, X: Data) -> Indices:
         """The nearest cluster centre. For a training row, that need not be its ``labels_``."""
-        table = self._new_rows(X)
+        table = self.new_rows(X)
         with Job(table, self.n_jobs) as run:
             return (
                 _core.Rule.nearest(self.cluster_centers_).predict(table.values, run).view(np.intp)
             )
 
-    def table(self) -> _text.Table:
+    def table(self) -> Table:
         """One row a cluster: its size and its centre."""
-        self._require_fit()
-        centres = zip(self._column_names(), self.cluster_centers_.T, strict=True)
+        self.require_fit()
+        centres = zip(self.column_names(), self.cluster_centers_.T, strict=True)
         columns = [("rows", np.bincount(self.labels_)), *centres]
-        return _text.Table(columns, range(self.n_clusters_), "cluster")
+        return Table(columns, range(self.n_clusters_), "cluster")
 
     def summary(self) -> str:
         """The clusters' sizes and centres, and the statistics of the coarsest cuts."""
-        self._require_fit()
+        self.require_fit()
         shown = range(min(self.n_clusters_, 20))
         sizes = np.bincount(self.labels_)
-        rows = ([k, sizes[k], _text.listing(self.cluster_centers_[k], 6)] for k in shown)
-        clusters = _text.table(["cluster", "rows", "centre"], rows)
+        rows = ([k, sizes[k], formatting.listing(self.cluster_centers_[k], 6)] for k in shown)
+        clusters = formatting.table(["cluster", "rows", "centre"], rows)
         return f"{self.n_clusters_} Ward clusters\n{clusters}\n{self.dendrogram_.summary()}"
 
     def plot(self, ax: "Axes | None" = None, *, row_names: Data | None = None) -> "Axes":
         """Draw the top of the tree, with the clusters in colour."""
-        self._require_fit()
+        self.require_fit()
         return self.dendrogram_.plot(ax, n_clusters=self.n_clusters_, labels=row_names)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._plots import axes_or_new, colours, literal
+from ..base.plots import axes_or_new, colours, literal
 from ._dendrogram import Dendrogram
 
 if TYPE_CHECKING:

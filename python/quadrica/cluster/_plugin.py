@@ -1,6 +1,6 @@
 """The clustering family's entry in the registry."""
 
-from .._registry import Method, hookimpl
+from ..plugins import Method, hookimpl
 from ._estimator import WardClustering
 
 

@@ -6,8 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._input import Data, Floats, Table, as_array, as_choice, as_table, as_weights, refuse_lazy
-from .._runtime import Job
+from ..base.checks import (
+    Data,
+    Floats,
+    InputTable,
+    as_array,
+    as_choice,
+    as_table,
+    as_weights,
+    refuse_lazy,
+)
+from ..base.rows import Job
 from ._dendrogram import Dendrogram
 
 SEARCHES = ("auto", "tree", "products")
@@ -24,14 +33,14 @@ def _looks_like_distances(values: NDArray[Any]) -> bool:
         return all((np.abs(values[i] - values[:, i]) <= slack).all() for i in range(m))
 
 
-def ward_table(X: Data) -> Table:
+def ward_table(X: Data) -> InputTable:
     advice = "Otherwise aggregate the rows first, and give their counts as sample_weight."
     refuse_lazy(X, "X", "Ward's clustering", advice)
     return as_table(X)
 
 
 def build(
-    table: Table, weights: Floats | None, search: str, n_jobs: int | None, progress: bool
+    table: InputTable, weights: Floats | None, search: str, n_jobs: int | None, progress: bool
 ) -> Dendrogram:
     if _looks_like_distances(table.values):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._input import Data, Floats, Indices, is_lazy
+from ..base.checks import Data, Floats, Indices, is_lazy
 
 #: How many thresholds one pass over lazy p-values tries.
 _GRID = 4096
@@ -15,7 +15,7 @@ def discoveries(pvalues: Data, alpha: float) -> int:
         small = np.sort(pvalues[pvalues <= alpha])
         passing = np.flatnonzero(small <= step * np.arange(1, len(small) + 1))
         return int(passing[-1]) + 1 if len(passing) else 0
-    from .._dask._version import SameVersionOnly
+    from ..base.partitions import SameVersionOnly
 
     tally = SameVersionOnly(_tally)
     low, high = 0, len(pvalues)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input import Data, Floats, is_lazy
-from .._runtime import Job
-from .._shape import Ellipsoid
+from ..base import Ellipsoid
+from ..base.checks import Data, Floats, is_lazy
+from ..base.rows import Job
 
 
 def squared_mahalanobis(
@@ -44,7 +44,7 @@ class DistanceSplit(NamedTuple):
 
 
 def split(ellipsoid: Ellipsoid, X: Data) -> DistanceSplit:
-    table, (root, spreads) = ellipsoid._rows(X), ellipsoid._standard_root()
+    table, (root, spreads) = ellipsoid.new_rows(X), ellipsoid.standard_root()
     _, lengths, components = np.linalg.svd(root, full_matrices=False)
     components *= np.sign(components[range(len(lengths)), np.abs(components).argmax(axis=1)])[
         :, None
@@ -52,7 +52,7 @@ def split(ellipsoid: Ellipsoid, X: Data) -> DistanceSplit:
     parts = np.empty((len(table.values), 0))
     if len(lengths):
         with Job(table, None) as run:
-            rule = ellipsoid._rule(components / lengths[:, None], spreads)
+            rule = ellipsoid.standard_rule(components / lengths[:, None], spreads)
             parts = rule.values(table.values, "squared", run)
     if len(lengths) < len(spreads):
         parts[np.isinf(ellipsoid.squared_distance(X))] = np.inf

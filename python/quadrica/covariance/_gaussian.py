@@ -1,17 +1,15 @@
 """The Gaussian maximum-likelihood estimate."""
 
 import math
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from .. import _core, _text
-from .._input import Data, Floats, Table
-from .._moments import Moments
-from .._shape import Ellipsoid
-from .._training import training
+from .. import _core
+from ..base import Ellipsoid, Moments, ScatterEstimator, formatting, saved
+from ..base.checks import Data, Floats, InputTable
+from ..base.rows import training
 from ..ellipsoid._fit import fit_path
-from ..ellipsoid._scatter import ScatterEstimator
 from ._distance import DistanceSplit, split
 
 
@@ -33,6 +31,8 @@ class GaussianCovariance(ScatterEstimator):
     (array([1., 2.]), array([2.]))
     """
 
+    saved_state: ClassVar[saved.State] = {"moments_": saved.moments("kn")}
+
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
@@ -50,20 +50,20 @@ class GaussianCovariance(ScatterEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         rows = training(X, sample_weight)
-        table = self._more(rows.table)
-        self._finish(self.moments_._merged(rows.moments("classes", self.n_jobs), "classes"), table)
+        table = self.under_known_names(rows.table)
+        self._finish(self.moments_.merged(rows.moments("classes", self.n_jobs), "classes"), table)
         return self
 
-    def _finish(self, moments: Moments, table: Table) -> bool:
-        shape, is_rough = _core.gaussian(moments._summary)
+    def _finish(self, moments: Moments, table: InputTable) -> bool:
+        shape, is_rough = _core.gaussian(moments.kernel)
         self.moments_: Moments = moments
-        self.ellipsoid_ = Ellipsoid._of(shape, table.names)
-        self._remember_columns(table)
+        self.ellipsoid_ = Ellipsoid.from_kernel(shape, table.names)
+        self.remember_columns(table)
         return is_rough
 
     def split_mahalanobis(self, X: Data) -> DistanceSplit:
         """Each row's squared distance by principal component; see `split_mahalanobis`."""
-        values = self._new_rows(X).values
+        values = self.new_rows(X).values
         return split(self.ellipsoid_, values)
 
     def score_samples(self, X: Data) -> Floats:
@@ -77,6 +77,6 @@ class GaussianCovariance(ScatterEstimator):
 
     def summary(self) -> str:
         """A few readable lines."""
-        self._require_fit()
+        self.require_fit()
         rows = ("rows", self.moments_.weights[0])
-        return _text.facts("Gaussian mean and covariance", [rows, *self.ellipsoid_._facts()])
+        return formatting.facts("Gaussian mean and covariance", [rows, *self.ellipsoid_.facts()])

@@ -2,28 +2,22 @@
 
 from bisect import bisect_left
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin, clone
 
-from .. import _core, _text
-from .._input import Data, Floats, as_choice, as_number, is_lazy
-from .._lazy import count_nonzero
-from .._runtime import Job
-from .._shape import Ellipsoid
-from .._training import Training, training
-from ..ellipsoid._conditional import ConditionalMVE
-from ..ellipsoid._scatter import ScatterEstimator
+from .. import _core
+from ..base import Ellipsoid, ScatterEstimator, Table, formatting, saved
+from ..base.checks import Data, Floats, as_choice, as_number, is_lazy
+from ..base.rows import Job, Training, count_nonzero, training
 from ._discovery import discoveries
 from ._gaussian import GaussianCovariance
-from ._robust import RobustMCD, RobustMVE, estimate
+from ._robust import RobustMCD, RobustScatter, estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_KNOWN = (RobustMCD, RobustMVE, GaussianCovariance, ConditionalMVE)
 
 
 def _pvalues(
@@ -31,7 +25,7 @@ def _pvalues(
 ) -> Data:
     """``estimate`` is its number of rows and its rank, and ``members`` marks those rows."""
     if is_lazy(squares):
-        from .._dask._version import SameVersionOnly
+        from ..base.partitions import SameVersionOnly
 
         return squares.map_blocks(SameVersionOnly(_pvalues), members, estimate, 1, meta=np.empty(0))
     with Job(None, n_jobs) as run:
@@ -52,14 +46,23 @@ def _least_flagged(threshold: float, estimate: tuple[int, int]) -> float:
     return float(square(bisect_left(range(0x7FF << 52), True, key=flagged))[0])
 
 
+def _ellipsoid_of(fitted: Any) -> Ellipsoid:
+    if isinstance(fitted, ScatterEstimator):
+        return fitted.ellipsoid_
+    if not (hasattr(fitted, "location_") and hasattr(fitted, "covariance_")):
+        raise TypeError(f"estimator must set location_ and covariance_, but {fitted!r} does not")
+    return Ellipsoid(fitted.location_, fitted.covariance_)
+
+
 class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     """Tests each row against the normal distribution of the rest, so "none" is a possible answer.
 
     Parameters
     ----------
-    estimator : RobustMCD, RobustMVE, ConditionalMVE or GaussianCovariance, optional
-        Finds the core of the data; by default `RobustMCD`. With the last two, outliers can mask
-        one another. Any other estimator is refused, because its null distribution is unknown.
+    estimator : estimator, optional
+        Finds the core of the data; by default `RobustMCD`. Any that sets ``location_`` and
+        ``covariance_`` will do, and its nearest half of the rows is then reweighted. Unless it is
+        robust, outliers can mask one another.
     alpha : float
     correction : {"fdr", "bonferroni", "none"}
         ``alpha`` bounds the expected share of false flags among all flags, the chance of any false
@@ -84,6 +87,14 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     array([7])
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "estimator_": saved.code,
+        "threshold_": saved.FLOAT,
+        "n_support_": saved.count("s"),
+        **dict.fromkeys(["support_", "outliers_"], saved.MASK),
+        **dict.fromkeys(["distances_", "pvalues_"], saved.by_row(saved.floats("m"))),
+    }
+
     def __init__(
         self,
         estimator: Any = None,
@@ -103,9 +114,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         if not 0 < as_number(self.alpha, "alpha") < 1:
             raise ValueError(f"alpha must be between 0 and 1, got {self.alpha}")
         estimator = RobustMCD(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
-        if type(estimator) not in _KNOWN:
-            known = ", ".join(kind.__name__ for kind in _KNOWN)
-            raise ValueError(f"there is no null distribution for {estimator!r}; use one of {known}")
+        if not hasattr(estimator, "fit"):
+            raise TypeError(f"estimator must be a scatter estimator, got {estimator!r}")
         rows = training(X)
         m, n = len(rows), rows.table.values.shape[1]
         if m < n + 2:
@@ -120,19 +130,21 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         if self.correction == "fdr":
             self.threshold_ *= max(discoveries(self.pvalues_, self.alpha), 1)
         self.outliers_ = self.pvalues_ <= self.threshold_
-        self._remember_columns(rows.table)
+        self.remember_columns(rows.table)
         return self
 
     def _core_of(self, rows: Training) -> tuple[Ellipsoid, Data]:
         fitted = self.estimator_
         if isinstance(fitted, GaussianCovariance):
             return fitted.ellipsoid_, rows.each(lambda values: np.ones(len(values), dtype=bool))
-        if not isinstance(fitted, ConditionalMVE):
+        if isinstance(fitted, RobustScatter):
             return fitted.ellipsoid_, fitted.support_
-        shape, job = fitted.ellipsoid_._shape, Job(rows.table, self.n_jobs)
-        return estimate(rows, rows.solve(lambda data, run: _core.reweight(data, shape, run), job))[
-            :2
-        ]
+        # Reweighting ends in the moments of known rows, so the null holds from any start.
+        start = _ellipsoid_of(fitted).kernel
+        job = Job(rows.table, self.n_jobs)
+        found = rows.solve(lambda data, run: _core.reweight(data, start, run), job)
+        ellipsoid, support, _ = estimate(rows, found)
+        return ellipsoid, support
 
     @cached_property
     def n_support_(self) -> int:
@@ -166,35 +178,37 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """Fit, and give -1 for each of ``outliers_`` and 1 for the other rows."""
         return np.where(self.fit(X).outliers_, -1, 1)
 
-    def explain(
-        self, X: Data, rows: Data | None = None, *, row_names: Data | None = None
-    ) -> _text.Table:
+    def explain(self, X: Data, rows: Data | None = None, *, row_names: Data | None = None) -> Table:
         """Which columns drive the distance of the rows of ``X`` at ``rows``; by default, of those
         that `predict` flags.
 
         Each entry is how many standard deviations the cell is from what the row's other cells
         predict. Its square is what the squared distance would lose without that column.
         """
-        values = self._new_rows(X).values
+        values = self.new_rows(X).values
         chosen = np.arange(len(values))[self.predict(values) < 0 if rows is None else rows]
         chosen = np.atleast_1d(chosen)
         with Job(None, self.n_jobs) as run:
-            scores = self.ellipsoid_._residuals.values(values.take(chosen, axis=0), "plain", run)
-        names, heading = _text.named_rows(row_names, chosen, len(values))
-        return _text.Table.of_matrix(
-            scores, names, self._column_names(), "" if row_names is None else heading
+            scores = self.ellipsoid_.residual_rule.values(values.take(chosen, axis=0), "plain", run)
+        names, heading = formatting.named_rows(row_names, chosen, len(values))
+        return Table.of_matrix(
+            scores, names, self.column_names(), "" if row_names is None else heading
         )
 
     def summary(self, row_names: Data | None = None) -> str:
         """How many rows are flagged, and the farthest of them, by their names if given."""
-        self._require_fit()
+        self.require_fit()
         count, rank, m = count_nonzero(self.outliers_), self.ellipsoid_.rank, len(self.outliers_)
+        is_unsaved = isinstance(self.estimator_, saved.Unsaved)
+        name = (
+            self.estimator_.was.partition("(")[0] if is_unsaved else type(self.estimator_).__name__
+        )
         lines = [
-            f"{count or 'No'} outliers among {m} rows, by {type(self.estimator_).__name__}, "
+            f"{count or 'No'} outliers among {m} rows, by {name}, "
             f"at alpha = {self.alpha:g} with correction {self.correction!r}"
         ]
         if not isinstance(self.outliers_, np.ndarray):
-            return "\n".join([*lines, _text.facts("Tested against", self.ellipsoid_._facts())])
+            return "\n".join([*lines, formatting.facts("Tested against", self.ellipsoid_.facts())])
         if off := np.count_nonzero(np.isinf(self.distances_)):
             lines.append(
                 f"{m - off} rows lie exactly in a subspace of rank {rank}, so the other {off} are "
@@ -203,9 +217,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         flagged = np.flatnonzero(self.outliers_)
         worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:20]]
         if len(worst):
-            names, heading = _text.named_rows(row_names, worst, m)
+            names, heading = formatting.named_rows(row_names, worst, m)
             rows = zip(names, self.distances_[worst], self.pvalues_[worst], strict=True)
-            lines.append(_text.table([heading, "distance", "p-value"], rows))
+            lines.append(formatting.table([heading, "distance", "p-value"], rows))
         return "\n".join(lines)
 
     def plot(
@@ -229,12 +243,12 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """Draw the training rows' robust distances against their classical ones."""
         from ._plots import draw_distances
 
-        values = self._new_rows(X).values
+        values = self.new_rows(X).values
         return draw_distances(values, self.ellipsoid_, self.outliers_, ax, row_names)
 
     def plot_qq(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the training rows' distances against those expected of normal rows."""
         from ._plots import draw_qq
 
-        self._require_fit()
+        self.require_fit()
         return draw_qq(self, ax)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
-from .._input import Data, Floats
-from .._lazy import in_memory
-from .._plots import Columns, axes_or_new, draw_points, literal, plane
-from .._text import named_rows
+from ..base.checks import Data, Floats
+from ..base.formatting import named_rows
+from ..base.plots import Columns, axes_or_new, draw_points, literal, plane
+from ..base.rows import in_memory
 from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
 def draw_flagged(
     detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes", row_names: Data | None
 ) -> "Axes":
-    values, pair = detector._new_rows(X).values, plane(ax, columns, detector._column_names())[1]
+    values, pair = detector.new_rows(X).values, plane(ax, columns, detector.column_names())[1]
     flagged = detector.predict(values) < 0
     known = detector.distances_
     distances = np.sqrt(detector.mahalanobis(values))

@@ -1,6 +1,6 @@
 """The covariance family's entry in the registry."""
 
-from .._registry import Method, hookimpl
+from ..plugins import Method, hookimpl
 from ._gaussian import GaussianCovariance
 from ._outliers import OutlierDetector
 from ._robust import RobustMCD, RobustMVE

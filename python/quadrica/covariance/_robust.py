@@ -5,14 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _core, _text
-from .._estimator import seed_from
-from .._input import Data, Floats, as_count, as_number
-from .._lazy import count_nonzero, in_memory
-from .._runtime import Job
-from .._shape import Ellipsoid
-from .._training import Training, training
-from ..ellipsoid._scatter import ScatterEstimator
+from .. import _core
+from ..base import Ellipsoid, ScatterEstimator, formatting, saved
+from ..base.checks import Data, Floats, as_count, as_number, seed_from
+from ..base.rows import Job, Training, count_nonzero, in_memory, training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +18,7 @@ def estimate(
     rows: Training, found: tuple[_core.Shape, Any, float]
 ) -> tuple[Ellipsoid, Data, float]:
     """A kernel's ellipsoid, the mask of the rows that it rests on, and its consistency factor."""
-    return Ellipsoid._of(found[0], rows.table.names), rows.mask(found[1]), found[2]
+    return Ellipsoid.from_kernel(found[0], rows.table.names), rows.mask(found[1]), found[2]
 
 
 class RobustScatter(ScatterEstimator):
@@ -62,6 +58,14 @@ class RobustScatter(ScatterEstimator):
     on_subspace_ : mask of shape (m,)
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "raw_ellipsoid_": saved.ellipsoid("n"),
+        **dict.fromkeys(["support_", "raw_support_", "on_subspace_"], saved.MASK),
+        **dict.fromkeys(["consistency_", "raw_consistency_", "objective_"], saved.FLOAT),
+        **dict.fromkeys(["exhaustive_", "exact_fit_"], saved.BOOL),
+        **dict.fromkeys(["n_starts_", "n_agreeing_"], saved.INT),
+    }
+
     _volume: ClassVar[bool]
 
     def __init__(
@@ -97,7 +101,7 @@ class RobustScatter(ScatterEstimator):
         if self.exact_fit_:
             distance = partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs)
             self.on_subspace_ = np.isfinite(rows.each(distance))
-        self._remember_columns(rows.table)
+        self.remember_columns(rows.table)
         return self
 
     @property
@@ -110,12 +114,12 @@ class RobustScatter(ScatterEstimator):
 
     def summary(self) -> str:
         """The estimate, what it rests on, and how sure the search is."""
-        self._require_fit()
+        self.require_fit()
         search = f"{self.n_agreeing_} of {self.n_starts_} starts were seen to agree"
         raw, kept = count_nonzero(self.raw_support_), count_nonzero(self.support_)
         facts = [
             ("rows", f"{len(self.support_)}: {raw} raw, {kept} kept"),
-            *self.ellipsoid_._facts(),
+            *self.ellipsoid_.facts(),
             ("objective", self.objective_),
             ("search", f"all {self.n_starts_} subsets" if self.exhaustive_ else search),
         ]
@@ -123,7 +127,7 @@ class RobustScatter(ScatterEstimator):
             facts.append(
                 ("exact fit", f"{count_nonzero(self.on_subspace_)} rows lie in the subspace")
             )
-        return _text.facts(type(self).__name__, facts)
+        return formatting.facts(type(self).__name__, facts)
 
     def plot_distances(
         self, X: Data, *, ax: "Axes | None" = None, row_names: Data | None = None
@@ -132,7 +136,7 @@ class RobustScatter(ScatterEstimator):
         from ._plots import draw_distances
 
         return draw_distances(
-            self._new_rows(X).values, self.ellipsoid_, ~in_memory(self.support_), ax, row_names
+            self.new_rows(X).values, self.ellipsoid_, ~in_memory(self.support_), ax, row_names
         )
 
 

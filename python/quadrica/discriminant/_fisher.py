@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._classifier import LinearClassifier, never_predicting
-from .._input import Data, Table, as_vector
-from .._labels import Labels
-from .._moments import Moments
+from ..base import LinearClassifier, Moments, never_predicting
+from ..base.checks import Data, InputTable, Labels, as_vector
 from ._base import MomentClassifier
 
 
@@ -36,7 +34,7 @@ class FisherDiscriminant(MomentClassifier, LinearClassifier):
         self.k = k
         self.n_jobs = n_jobs
 
-    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         weighted = np.flatnonzero(moments.weights)
         if (count := len(weighted)) > 2:
             raise ValueError(f"Only binary classification is supported. y has {count} classes.")
@@ -44,9 +42,9 @@ class FisherDiscriminant(MomentClassifier, LinearClassifier):
         if k is not None and len(k) != 2:
             raise ValueError(f"k must be two numbers, got {self.k!r}")
         if len(labels.classes) == count:
-            self._set_model(_core.fisher(moments._summary, k))
+            self.set_model(_core.fisher(moments.kernel, k))
         else:
-            self._set_model(_with_weightless_classes(moments, k))
+            self.set_model(_with_weightless_classes(moments, k))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -59,7 +57,7 @@ def _with_weightless_classes(moments: Moments, k: list[float] | None) -> dict[st
     weighted = np.flatnonzero(moments.weights)
     # A lone class is compared with itself, which gives a function that is 0 everywhere.
     first, second = weighted[[0, -1]]
-    model = _core.fisher(moments._arranged([first, second])._summary, k)
+    model = _core.fisher(moments.arranged([first, second]).kernel, k)
     origin, slopes, values = model["functions"]
     if len(moments.weights) > 2:
         is_second = np.arange(len(moments.weights)) == second

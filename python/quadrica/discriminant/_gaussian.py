@@ -6,24 +6,31 @@ import numpy as np
 from scipy import special
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
-from .. import _core, _text
-from .._classifier import LinearClassifier, Probabilities, QuadraticClassifier
-from .._input import (
+from .. import _core
+from ..base import (
+    Ellipsoid,
+    LinearClassifier,
+    Moments,
+    Probabilities,
+    QuadraticClassifier,
+    Table,
+    formatting,
+    saved,
+)
+from ..base.checks import (
     Data,
     Floats,
-    Table,
+    InputTable,
+    Labels,
     as_choice,
     as_count,
+    as_labels,
     as_number,
     as_table,
     as_vector,
     refuse_lazy,
 )
-from .._labels import Labels, as_labels
-from .._lazy import rowwise
-from .._moments import Keep, Moments
-from .._runtime import Job
-from .._shape import Ellipsoid
+from ..base.rows import Job, Keep, rowwise
 from ._base import Incremental
 
 if TYPE_CHECKING:
@@ -44,10 +51,10 @@ class _Gaussian(Incremental, Probabilities):
             return priors, as_choice(self.shrinkage, "shrinkage", ["auto"])
         return priors, as_number(self.shrinkage, "shrinkage")
 
-    def _summarise(self, table: Table, labels: Labels, weights: Floats | None) -> Moments:
+    def _summarise(self, table: InputTable, labels: Labels, weights: Floats | None) -> Moments:
         if self.covariance_estimator is None:
             return super()._summarise(table, labels, weights)
-        plain = Moments._of(table, labels, weights, "variances", self.n_jobs)
+        plain = Moments.of_table(table, labels, weights, "variances", self.n_jobs)
         n, classes = table.values.shape[1], []
         weighted = np.flatnonzero(plain.weights)
         for k, weight, mean in zip(
@@ -72,7 +79,7 @@ class _Gaussian(Incremental, Probabilities):
                 }
             )
         moments = Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
-        return moments._for_classes(labels.classes[weighted], labels.classes)
+        return moments.for_classes(labels.classes[weighted], labels.classes)
 
     def _check_partitioned(self, X: Data) -> None:
         if self.covariance_estimator is not None:
@@ -99,14 +106,14 @@ class _Gaussian(Incremental, Probabilities):
         self._refuse_estimator("leave_one_out")
         values = as_table(X).values
         labels = as_labels(y, len(values))
-        moments = self._summarise(Table(values), labels, None)
+        moments = self._summarise(InputTable(values), labels, None)
         # The update works on differences between classes, which a prior of 0 would swamp.
-        model = clone(self).set_params(priors=None)._finish(moments, Table(values), labels)
+        model = clone(self).set_params(priors=None)._finish(moments, InputTable(values), labels)
         codes = labels.codes.view(np.intp)
         sizes = model.class_count_[codes]
         discriminants = model._without_each(values, codes, np.maximum(sizes, 2))
         if self.priors is not None:
-            priors = clone(self)._finish(moments, Table(values), labels).priors_
+            priors = clone(self)._finish(moments, InputTable(values), labels).priors_
             with np.errstate(divide="ignore"):
                 discriminants += np.maximum(np.log(priors / model.priors_), -1e300)
         # Without its only row, a class is gone.
@@ -163,6 +170,13 @@ class LinearDiscriminant(
     (array([0.991213, 0.008787]), 0.02343863)
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "priors_": saved.floats("k"),
+        "scalings_": saved.floats("nv"),
+        "eigenvalues_": saved.floats("e"),
+        "wilks_lambda_": saved.FLOAT,
+    }
+
     _keep: ClassVar[Keep] = "pooled"
 
     def __init__(
@@ -180,17 +194,17 @@ class LinearDiscriminant(
         self.n_components = n_components
         self.n_jobs = n_jobs
 
-    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         most = None if self.n_components is None else as_count(self.n_components, "n_components")
         with Job(None, self.n_jobs) as run:
-            fit = _core.linear(moments._summary, *self._settings(), run)
-        self._set_model(fit["model"])
+            fit = _core.linear(moments.kernel, *self._settings(), run)
+        self.set_model(fit["model"])
         self.priors_, self.wilks_lambda_ = fit["priors"], fit["wilks_lambda"]
         self.scalings_, self.eigenvalues_ = fit["scalings"][:, :most], fit["ratios"]
 
     @property
     def xbar_(self) -> Floats:
-        self._require_fit()
+        self.require_fit()
         return self.origin_
 
     @property
@@ -202,15 +216,15 @@ class LinearDiscriminant(
         return int(self.scalings_.shape[1])
 
     def _within(self) -> Ellipsoid:
-        self._require_fit()
-        return Ellipsoid._of(
-            _core.pooled_ellipsoid(self.moments_._summary, self._settings()[1]), None
+        self.require_fit()
+        return Ellipsoid.from_kernel(
+            _core.pooled_ellipsoid(self.moments_.kernel, self._settings()[1]), None
         )
 
     @property
     def covariance_(self) -> Floats:
         """The pooled covariance as used, with zeros for the columns left out."""
-        self._require_fit()
+        self.require_fit()
         columns = self.used_columns_
         used = self._within().covariance if len(columns) else np.empty((0, 0))
         if len(used) != len(columns):
@@ -233,14 +247,14 @@ class LinearDiscriminant(
     @rowwise
     def transform(self, X: Data) -> Floats:
         """The canonical variates: each has unit variance within classes, with the divisor m - k."""
-        table, count = self._new_rows(X), self._n_features_out
+        table, count = self.new_rows(X), self._n_features_out
         if count == 0:
             return np.empty((len(table.values), 0))
         rule = _core.Rule.linear((self.origin_, self.scalings_.T, np.zeros(count)), False)
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, "plain", run)
 
-    def coefficient_table(self, kind: str = "classification") -> _text.Table:
+    def coefficient_table(self, kind: str = "classification") -> Table:
         """Coefficients by column name.
 
         ``"classification"`` gives the functions that predict, ``"canonical"`` the variates in the
@@ -249,18 +263,19 @@ class LinearDiscriminant(
         kinds = ("classification", "canonical", "standardized")
         if as_choice(kind, "kind", kinds) == "classification":
             return super().coefficient_table()
-        self._require_fit()
+        self.require_fit()
         values, counts = self.scalings_, self.class_count_
         if kind == "standardized":
             freedom = np.maximum(counts - 1, 0).sum() or counts.sum()
-            within = self.moments_._summary.spreads()[2] * np.sqrt(counts.sum() / freedom)
+            within = self.moments_.kernel.spreads()[2] * np.sqrt(counts.sum() / freedom)
             values = values * within[:, None]
         heads = [f"LD{k + 1}" for k in range(values.shape[1])]
-        return _text.Table.of_matrix(values, self._column_names(), heads)
+        return Table.of_matrix(values, self.column_names(), heads)
 
-    def _facts(self) -> list[str]:
+    def facts(self) -> list[str]:
+        shares = formatting.listing(self.explained_variance_ratio_)
         return [
-            f"Canonical variates, with shares of {_text.listing(self.explained_variance_ratio_)}",
+            f"Canonical variates, with shares of {shares}",
             str(self.coefficient_table("canonical")),
             f"Wilks' lambda {self.wilks_lambda_:.6g}, p = {self.wilks_pvalue_:.3g}",
         ]
@@ -279,7 +294,7 @@ class LinearDiscriminant(
         own = within.squared_distance(values[:, used] - means[codes])
         apart = np.array([within.squared_distance(means - mean) for mean in means])
         log_priors = np.log(np.maximum(self.priors_, 1e-300))
-        nearness = self._values(values) - log_priors
+        nearness = self.rule_values(values) - log_priors
         squares = own[:, None] - 2 * (nearness - nearness[rows, codes, None])
         # Sherman and Morrison's update for the row's share of the scatter. Its mean moves too.
         stretch = sizes / (sizes - 1)
@@ -314,6 +329,12 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
     0.975
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "separating_columns_": saved.positions("s", "n"),
+        "priors_": saved.floats("k"),
+        "shrinkage_": saved.floats("k"),
+    }
+
     def __init__(
         self,
         priors: Data | None = None,
@@ -327,10 +348,10 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
         self.covariance_estimator = covariance_estimator
         self.n_jobs = n_jobs
 
-    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         with Job(None, self.n_jobs) as run:
-            fit = _core.quadratic(moments._summary, *self._settings(), run)
-        self._set_rule(fit["ellipsoids"], fit, table.names)
+            fit = _core.quadratic(moments.kernel, *self._settings(), run)
+        self.set_rule(fit["ellipsoids"], fit, table.names)
         self.separating_columns_ = np.array(fit["separating"], dtype=np.intp)
         self.priors_, self.shrinkage_, self.ranks_, self.pooling_ = (
             np.array(fit[field]) for field in ("priors", "shrinkage", "ranks", "pooling")
@@ -352,13 +373,13 @@ class QuadraticDiscriminant(_Gaussian, QuadraticClassifier):
     def summary(self) -> str:
         """Each class's size, prior and volume, and anything done about degenerate data."""
         counts = self.class_count_
-        volumes = self._log_volumes()
+        volumes = self.log_volumes()
         rows = zip(self.classes_, counts, self.priors_, volumes, self.shrinkage_, strict=True)
-        table = _text.table(["class", "rows", "prior", "ln volume", "shrinkage"], rows)
+        table = formatting.table(["class", "rows", "prior", "ln volume", "shrinkage"], rows)
         return "\n".join(["QuadraticDiscriminant", table, *self.notes_])
 
     def _without_each(self, values: Floats, codes: Data, sizes: Floats) -> Floats:
-        discriminants, rows = self._values(values), np.arange(len(codes))
+        discriminants, rows = self.rule_values(values), np.arange(len(codes))
         own = 2 * (self.intercepts_[codes] - discriminants[rows, codes])
         stretch = sizes / (sizes - 1)
         kept = ((1 - self.shrinkage_) * (1 - self.pooling_))[codes]

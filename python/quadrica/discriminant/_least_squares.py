@@ -4,24 +4,25 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .. import _core, _text
-from .._classifier import Functions, LinearClassifier
-from .._errors import ConvergenceWarning, MaskingWarning, warn
-from .._estimator import seed_from
-from .._input import (
+from .. import _core
+from ..base import Functions, LinearClassifier, Moments, formatting
+from ..base.checks import (
+    ConvergenceWarning,
     Data,
     Floats,
-    Table,
+    InputTable,
+    Labels,
+    MaskingWarning,
     as_choice,
     as_count,
     as_number,
     as_weights,
     is_lazy,
     refuse_lazy,
+    seed_from,
+    warn,
 )
-from .._labels import Labels
-from .._moments import Keep, Moments
-from .._runtime import Job
+from ..base.rows import Job, Keep
 from ._base import MomentClassifier
 from ._start import starting_functions
 
@@ -120,17 +121,17 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
     ) -> Self:
         """Add rows. "online" makes one pass over them; the other solvers fit all rows so far."""
         moments, table, labels = self._accumulate(X, y, classes, sample_weight)
-        start = self._functions() if self.__sklearn_is_fitted__() else None
+        start = self.functions() if self.__sklearn_is_fitted__() else None
         self._train(moments, table, labels, sample_weight, start, one_pass=self.solver == "online")
         return self._remember(moments, table, labels)
 
-    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         self._train(moments, table, labels, None, None, one_pass=False)
 
     def _train(
         self,
         moments: Moments,
-        table: Table,
+        table: InputTable,
         labels: Labels,
         sample_weight: Data | None,
         start: Functions | None,
@@ -138,7 +139,7 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
     ) -> None:
         alpha = as_number(self.alpha, "alpha")
         if as_choice(self.solver, "solver", ("exact", *_STOPS)) == "exact":
-            self._set_model(_core.least_squares(moments._summary, alpha))
+            self.set_model(_core.least_squares(moments.kernel, alpha))
             self.loss_history_, self.n_iter_, self.converged_ = np.empty(0), 1, True
             return
         tol, most = _STOPS[self.solver]
@@ -157,34 +158,34 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
             )
         with Job(table, self.n_jobs) as run:
             schedule = alpha, rate, tol, 1 if one_pass else most
-            model, losses, converged = _core.descend(moments._summary, online, start, schedule, run)
+            model, losses, converged = _core.descend(moments.kernel, online, start, schedule, run)
         if not converged and not one_pass:
             warn(
                 f"The descent is not within tol={tol:g} of the minimum after {most} iterations. "
                 "Raise max_iter, or use solver='exact'.",
                 ConvergenceWarning,
             )
-        self._set_model(model)
+        self.set_model(model)
         self.loss_history_, self.n_iter_, self.converged_ = losses, len(losses) - 1, converged
 
     def _warn_if_masked(self, values: Floats, what: str) -> None:
         if len(self.classes_) == 2:
             return
         # A sample nearly always clears every class, at a fraction of the cost.
-        unseen = ~self._weightless()
+        unseen = ~self.weightless_classes()
         sample = values[np.random.default_rng(0).integers(len(values), size=2048)]
         for rows in (
             [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]
         ):
-            functions = self._values(rows)
+            functions = self.rule_values(rows)
             close = functions >= functions.max(axis=1, keepdims=True) - 1e-9
             unseen &= ~close[close.sum(axis=1) == 1].any(axis=0)
             if not unseen.any():
                 return
         warn(
             f"These classes are never predicted for any {what}: "
-            f"{_text.listing(self.classes_[unseen])}. Least squares can mask a class that lies "
-            "between others; LinearDiscriminant does not.",
+            f"{formatting.listing(self.classes_[unseen])}. Least squares can mask a class that "
+            "lies between others; LinearDiscriminant does not.",
             MaskingWarning,
         )
 

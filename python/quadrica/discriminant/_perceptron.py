@@ -1,17 +1,28 @@
 """The perceptron."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .. import _core
-from .._classifier import Functions, LinearClassifier
-from .._errors import ConvergenceWarning, warn
-from .._estimator import seed_from
-from .._input import Data, Floats, Table, as_choice, as_count, as_number, as_table, refuse_lazy
-from .._labels import Labels, as_known_labels, as_labels
-from .._moments import Moments
-from .._runtime import Job
+from ..base import Functions, LinearClassifier, Moments, saved
+from ..base.checks import (
+    ConvergenceWarning,
+    Data,
+    Floats,
+    InputTable,
+    Labels,
+    as_choice,
+    as_count,
+    as_known_labels,
+    as_labels,
+    as_number,
+    as_table,
+    refuse_lazy,
+    seed_from,
+    warn,
+)
+from ..base.rows import Job
 from ._separability import separable
 from ._start import starting_functions
 
@@ -73,6 +84,13 @@ class Perceptron(LinearClassifier):
     (True, array([0]))
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "moments_": saved.moments("cn"),
+        "n_iter_": saved.INT,
+        "converged_": saved.BOOL,
+        "separable_": saved.instance(bool, type(None)),
+    }
+
     def __init__(
         self,
         learning_rate: float = 1.0,
@@ -110,7 +128,7 @@ class Perceptron(LinearClassifier):
         )
 
     def _train(
-        self, state: _core.Perceptron, table: Table, labels: Labels, epochs: int, patience: int
+        self, state: _core.Perceptron, table: InputTable, labels: Labels, epochs: int, patience: int
     ) -> None:
         settings = {
             "learning_rate": as_number(self.learning_rate, "learning_rate"),
@@ -134,7 +152,7 @@ class Perceptron(LinearClassifier):
         table, most = as_table(X), as_count(self.max_iter, "max_iter")
         labels, patience = as_labels(y, len(table.values)), self.n_iter_no_change
         patience = most if patience is None else as_count(patience, "n_iter_no_change")
-        moments = Moments._of(table, None, None, "variances", self.n_jobs)
+        moments = Moments.of_table(table, None, None, "variances", self.n_jobs)
         state = self._begin(starting_functions(coef_init, intercept_init, table, labels), moments)
         self._train(state, table, labels, most, patience)
         verdict: bool | None = True
@@ -148,7 +166,7 @@ class Perceptron(LinearClassifier):
         self._finish(state, functions, moments, table, labels)
         self.converged_ = self.n_errors_ == 0
         if not self.converged_:
-            warn(" ".join(self._facts()), ConvergenceWarning)
+            warn(" ".join(self.facts()), ConvergenceWarning)
         return self
 
     def partial_fit(self, X: Data, y: Data, classes: Data | None = None) -> Self:
@@ -159,11 +177,11 @@ class Perceptron(LinearClassifier):
         """
         refuse_lazy(X, "X", *_SEQUENTIAL)
         fitted = self.__sklearn_is_fitted__()
-        table = self._more_rows(X) if fitted else as_table(X)
+        table = self.under_known_names(as_table(X, allow_no_rows=True)) if fitted else as_table(X)
         labels = as_known_labels(y, len(table.values), classes, self.classes_ if fitted else None)
-        moments = Moments._of(table, None, None, "variances", self.n_jobs)
-        moments = self.moments_._merged(moments, "variances") if fitted else moments
-        start = self._functions() if fitted else starting_functions(None, None, table, labels)
+        moments = Moments.of_table(table, None, None, "variances", self.n_jobs)
+        moments = self.moments_.merged(moments, "variances") if fitted else moments
+        start = self.functions() if fitted else starting_functions(None, None, table, labels)
         state = self._begin(start, moments)
         self._train(state, table, labels, 1, 0)
         self.n_iter_, self.separable_ = self.n_iter_ + 1 if fitted else 1, None
@@ -177,19 +195,19 @@ class Perceptron(LinearClassifier):
         state: _core.Perceptron,
         functions: Functions,
         moments: Moments,
-        table: Table,
+        table: InputTable,
         labels: Labels,
     ) -> None:
         columns = range(table.values.shape[1])
-        self._set_model(
+        self.set_model(
             {"functions": functions, "columns": columns, "separating": [], "shrinkage": 0.0}
         )
         self.moments_: Moments = moments
         self.classes_ = labels.classes
         self.trace_ = _trace(state.trace(), functions) if self.trace else None
-        self._remember_columns(table)
+        self.remember_columns(table)
 
-    def _facts(self) -> list[str]:
+    def facts(self) -> list[str]:
         if "n_errors_" not in self.__dict__:
             return [f"Trained on {self.n_iter_} batches."]
         if self.converged_:
@@ -202,7 +220,7 @@ class Perceptron(LinearClassifier):
 
 def _standard(moments: Moments) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation. Rounding in a constant column is not magnified."""
-    centre, spread, _ = moments._summary.spreads()
+    centre, spread, _ = moments.kernel.spreads()
     return centre, np.where(spread > 1e-15 * np.abs(centre), spread, np.abs(centre) + (centre == 0))
 
 

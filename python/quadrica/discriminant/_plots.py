@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._input import Data
-from .._missing import to_numpy
-from .._plots import axes_or_new, colours, draw_classes, literal
+from ..base.checks import Data, to_numpy
+from ..base.plots import axes_or_new, colours, draw_classes, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +23,7 @@ def draw_canonical(
     titles = [f"LD{k + 1} ({share:.1%})" for k, share in enumerate(model.explained_variance_ratio_)]
     centres = (model.means_ - model.xbar_) @ model.scalings_
     # A class without weight has no mean to mark.
-    centres[model._weightless()] = np.nan
+    centres[model.weightless_classes()] = np.nan
     if scores.shape[1] > 1:
         draw_classes(ax, scores[:, :2], labels, model.classes_)
     edges = np.histogram_bin_edges(scores[:, 0], 40).tolist()

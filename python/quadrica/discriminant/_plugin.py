@@ -1,6 +1,6 @@
 """The discriminant family's entry in the registry."""
 
-from .._registry import Method, hookimpl
+from ..plugins import Method, hookimpl
 from ._fisher import FisherDiscriminant
 from ._gaussian import LinearDiscriminant, QuadraticDiscriminant
 from ._least_squares import LeastSquaresClassifier

@@ -7,14 +7,24 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, _text
-from .._classifier import NEVER
-from .._input import Data, Floats, Table, as_array, as_count, as_table
-from .._labels import Classes, Labels, as_labels, encode, labels_at, recode, sorted_classes
-from .._lazy import rowwise
-from .._moments import Keep, Moments
-from .._runtime import Job
-from .._training import Training, training
+from .. import _core
+from ..base import NEVER, Moments, Table, saved
+from ..base.checks import (
+    Classes,
+    Data,
+    Floats,
+    InputTable,
+    Labels,
+    as_array,
+    as_count,
+    as_labels,
+    as_table,
+    encode,
+    labels_at,
+    recode,
+    sorted_classes,
+)
+from ..base.rows import Job, Keep, Training, rowwise, training
 from ._base import MomentClassifier
 
 
@@ -53,6 +63,11 @@ class NearestPrototype(MomentClassifier):
     Boundary(coef=array([-8., 10.]), intercept=-46.0)
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "prototypes_": saved.floats("pn"),
+        "prototype_labels_": saved.array(np.generic, "p"),
+    }
+
     _keep: ClassVar[Keep] = "variances"
 
     def __init__(self, prototypes: Data | None = None, *, n_jobs: int | None = None) -> None:
@@ -82,11 +97,11 @@ class NearestPrototype(MomentClassifier):
                 f"prototypes have {points.shape[1]} columns, but X has {table.values.shape[1]}"
             )
         order = np.argsort(labels.codes, kind="stable")
-        given = Table(points, None if table is None else table.names)
+        given = InputTable(points, None if table is None else table.names)
         self._set(points[order], labels.classes[labels.codes[order]])
         return self._remember(self._summarise(given, labels, None), given, labels)
 
-    def _solve(self, moments: Moments, table: Table, labels: Labels) -> None:
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         has_weight = moments.weights > 0
         self._set(moments.means[has_weight], labels.classes[has_weight])
 
@@ -94,16 +109,16 @@ class NearestPrototype(MomentClassifier):
         self.prototypes_, self.prototype_labels_ = prototypes, owners
         self.used_columns_ = np.arange(prototypes.shape[1])
 
-    def _rule(self) -> _core.Rule:
+    def decision_rule(self) -> _core.Rule:
         return _core.Rule.nearest(self.prototypes_)
 
-    def _centre(self) -> Floats:
+    def typical_row(self) -> Floats:
         return self.prototypes_.mean(axis=0)
 
     @rowwise
     def predict(self, X: Data) -> NDArray[Any]:
         """The class of each row's nearest prototype. A tie goes to the first."""
-        winners = self._winners(X)
+        winners = self.winners(X)
         return labels_at(self.prototype_labels_, winners)
 
     @property
@@ -117,7 +132,7 @@ class NearestPrototype(MomentClassifier):
         return _half_squares(self.prototypes_)
 
     def _evaluate(self, X: Data, origin: Floats) -> Floats:
-        table, slopes = self._new_rows(X), self.prototypes_ - origin
+        table, slopes = self.new_rows(X), self.prototypes_ - origin
         rule = _core.Rule.linear((origin, slopes, _half_squares(slopes)), False)
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, "plain", run)
@@ -125,13 +140,13 @@ class NearestPrototype(MomentClassifier):
     @rowwise
     def linear_functions(self, X: Data) -> Floats:
         """``g(x)`` for each row and prototype."""
-        self._require_fit()
+        self.require_fit()
         return self._evaluate(X, np.zeros(self.n_features_in_))
 
     @rowwise
     def decision_function(self, X: Data) -> Floats:
         """Each class's largest ``g(x)``; with two, that of ``classes_[1]`` less the other."""
-        self._require_fit()
+        self.require_fit()
         two = len(self.classes_) == 2
         # A difference does not depend on the origin, so it can use one that cancels no digits.
         values = self._evaluate(X, self.prototypes_[0]) if two else self.linear_functions(X)
@@ -141,7 +156,7 @@ class NearestPrototype(MomentClassifier):
 
     def _best_by_class(self, values: Floats) -> Floats:
         """From one column a prototype to one a class. A class without weight has no prototype."""
-        has_weight = ~self._weightless()
+        has_weight = ~self.weightless_classes()
         firsts = np.searchsorted(self.prototype_labels_, self.classes_[has_weight])
         best = np.full((len(values), len(self.classes_)), NEVER)
         best[:, has_weight] = np.maximum.reduceat(values, firsts, axis=1)
@@ -150,7 +165,7 @@ class NearestPrototype(MomentClassifier):
     def boundary(self, i: int, j: int) -> Boundary:
         """Where the prototypes at positions ``i`` and ``j`` are equally near. It is positive on
         the side of ``i``."""
-        self._require_fit()
+        self.require_fit()
         if max(as_count(i, "i", 0), as_count(j, "j", 0)) >= len(self.prototypes_):
             raise ValueError(f"there are {len(self.prototypes_)} prototypes, got i={i} and j={j}")
         first, second = self.prototypes_[i], self.prototypes_[j]
@@ -159,11 +174,11 @@ class NearestPrototype(MomentClassifier):
         unit = math.ldexp(1, math.frexp(np.abs(coef).max())[1] - 1)
         return Boundary(coef, -float(coef / unit @ middle) * unit)
 
-    def table(self) -> _text.Table:
+    def table(self) -> Table:
         """The prototypes, one a column."""
-        self._require_fit()
+        self.require_fit()
         labels = self.prototype_labels_.tolist()
-        return _text.Table.of_matrix(self.prototypes_.T, self._column_names(), labels)
+        return Table.of_matrix(self.prototypes_.T, self.column_names(), labels)
 
     def summary(self) -> str:
         """The prototypes."""

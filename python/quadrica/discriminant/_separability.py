@@ -3,9 +3,9 @@
 import numpy as np
 
 from .. import _core
-from .._classifier import Functions
-from .._input import Floats, Indices
-from .._runtime import Job
+from ..base import Functions
+from ..base.checks import Floats, Indices
+from ..base.rows import Job
 
 #: Past these, the programs cost more than the answer is worth.
 _MOST_WEIGHTS, _MOST_ROUNDS = 400, 20

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .._classifier import Functions
-from .._input import Data, Table, as_array
-from .._labels import Labels
+from ..base import Functions
+from ..base.checks import Data, InputTable, Labels, as_array
 
 
 def starting_functions(
-    coef: Data | None, intercept: Data | None, table: Table, labels: Labels
+    coef: Data | None, intercept: Data | None, table: InputTable, labels: Labels
 ) -> Functions:
     """The functions given, in the user's units, with zeros for what is not given."""
     n, count = table.values.shape[1], len(labels.classes)

@@ -1,6 +1,6 @@
 """Conditional minimum-volume ellipsoids, and the classifier built on them."""
 
-from .._shape import Ellipsoid
+from ..base import Ellipsoid
 from ._fit import EllipsoidFit, ellipsoid_path, minimum_volume_ellipsoid, penalized_ellipsoid
 
 __all__ = [

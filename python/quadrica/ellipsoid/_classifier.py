@@ -2,28 +2,30 @@
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, _text
-from .._classifier import NEVER, QuadraticClassifier
-from .._distinct import as_cells, check_groups, distinct
-from .._errors import TooLargeError
-from .._input import (
+from .. import _core
+from ..base import NEVER, QuadraticClassifier, formatting, saved
+from ..base.checks import (
+    Classes,
     Data,
     Floats,
-    Table,
+    InputTable,
+    Labels,
+    TooLargeError,
+    as_cells,
     as_choice,
     as_count,
     as_number,
     as_vector,
+    check_groups,
+    distinct,
     refuse_lazy,
 )
-from .._labels import Classes, Labels
-from .._runtime import Job
-from .._training import InMemory, Training, training
+from ..base.rows import InMemory, Job, Training, training
 from ._fit import stopping_rule, warn_unless_converged
 
 RULES = ("bayes", "likelihood", "mahalanobis")
@@ -31,6 +33,14 @@ PAPER_BETAS = (0.0, 0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
 
 
 class _Base(QuadraticClassifier):
+    """One conditional minimum-volume ellipsoid a class, however its β was chosen."""
+
+    saved_state: ClassVar[saved.State] = {
+        "beta_": saved.floats("k"),
+        "class_count_": saved.floats("k"),
+        "gaps_": saved.floats("k"),
+    }
+
     rule: str
     tol: float
     max_iter: int
@@ -49,22 +59,22 @@ class _Base(QuadraticClassifier):
         _insert_weightless(fit, labels.has_weight)
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
-        self._set_rule([c["ellipsoid"] for c in classes], fit, table.names)
+        self.set_rule([c["ellipsoid"] for c in classes], fit, table.names)
         self.classes_ = labels.names
         self.beta_ = betas
         self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (
             np.array([c[field] for c in classes])
             for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
         )
-        self._remember_columns(table)
+        self.remember_columns(table)
 
     def summary(self) -> str:
         """Each class's β, size and certificate, and anything done about degenerate data."""
         notes = self.notes_
-        volumes = self._log_volumes()
+        volumes = self.log_volumes()
         gaps = [f"{gap:.1e}" for gap in self.gaps_]
         rows = zip(self.classes_, self.class_count_, self.beta_, volumes, gaps, strict=True)
-        table = _text.table(["class", "rows", "beta", "ln volume", "gap"], rows)
+        table = formatting.table(["class", "rows", "beta", "ln volume", "gap"], rows)
         return "\n".join([f"Ellipsoid classifier, {self.rule} rule", table, *notes])
 
 
@@ -192,6 +202,11 @@ class EllipsoidClassifierCV(_Base):
     ('grid', (11, 11, 11))
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "search_": saved.instance(str),
+        "selection_error_": saved.FLOAT,
+    }
+
     def __init__(
         self,
         betas: Data = PAPER_BETAS,
@@ -241,7 +256,7 @@ class EllipsoidClassifierCV(_Base):
 
 
 def _folds(
-    cv: Any, table: Table, labels: Labels, groups: Data | None
+    cv: Any, table: InputTable, labels: Labels, groups: Data | None
 ) -> list[tuple[NDArray[np.uintp], NDArray[np.uintp]]]:
     from sklearn.model_selection import check_cv
 

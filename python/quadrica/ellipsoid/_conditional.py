@@ -1,12 +1,11 @@
 """The conditional minimum-volume ellipsoid as an estimator."""
 
-from typing import Self
+from typing import ClassVar, Self
 
-from .._input import Data, Floats, as_number
-from .._runtime import Job
-from .._training import training
+from ..base import ScatterEstimator, saved
+from ..base.checks import Data, Floats, as_number
+from ..base.rows import Job, training
 from ._fit import fit_path, stopping_rule
-from ._scatter import ScatterEstimator
 
 
 class ConditionalMVE(ScatterEstimator):
@@ -31,6 +30,8 @@ class ConditionalMVE(ScatterEstimator):
     array([0., 2.])
     """
 
+    saved_state: ClassVar[saved.State] = {"result_": saved.result("ellipsoid-fit")}
+
     def __init__(
         self,
         beta: float = 0.95,
@@ -52,7 +53,7 @@ class ConditionalMVE(ScatterEstimator):
         stop = stopping_rule(self.tol, self.max_iter)
         (self.result_,) = fit_path(rows, betas, stop, self.n_jobs, self.progress)
         self.ellipsoid_, self.n_iter_ = self.result_.ellipsoid, self.result_.n_iter
-        self._remember_columns(rows.table)
+        self.remember_columns(rows.table)
         return self
 
     def score(self, X: Data, y: object = None, sample_weight: Data | None = None) -> float:
@@ -61,15 +62,15 @@ class ConditionalMVE(ScatterEstimator):
         ``φ`` is the mean of the top ``1 - beta`` share of the scores of ``X``, and ``m`` its number
         of rows, or their total weight. Scores under different ``beta`` are not comparable.
         """
-        self._require_fit()
-        rows, shape, beta = training(X, sample_weight), self.ellipsoid_._shape, self.result_.beta
-        job = Job(self._more(rows.table), self.n_jobs)
+        self.require_fit()
+        rows, shape, beta = training(X, sample_weight), self.ellipsoid_.kernel, self.result_.beta
+        job = Job(self.under_known_names(rows.table), self.n_jobs)
         return rows.solve(lambda data, run: shape.log_likelihood(data, beta, run), job)
 
-    def _support_weights(self) -> Floats:
+    def support_weights(self) -> Floats:
         return self.result_.weights
 
     def summary(self) -> str:
         """A few readable lines."""
-        self._require_fit()
+        self.require_fit()
         return self.result_.summary()

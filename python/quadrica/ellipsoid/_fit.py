@@ -1,25 +1,24 @@
 """The conditional minimum-volume ellipsoid as plain functions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .. import _core, _text
-from .._errors import ConvergenceWarning, warn
-from .._input import (
+from .. import _core
+from ..base import Ellipsoid, formatting, saved
+from ..base.checks import (
+    ConvergenceWarning,
     Data,
     Floats,
     Indices,
     as_count,
     as_number,
     as_vector,
+    warn,
 )
-from .._lazy import count_nonzero
-from .._records import record
-from .._runtime import Job
-from .._shape import Ellipsoid
-from .._training import Training, training
+from ..base.rows import Job, Training, count_nonzero, training
+from ..base.saved import record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,6 +51,14 @@ class EllipsoidFit:
         Whether ``gap <= tol``.
     """
 
+    saved_state: ClassVar[saved.State] = {
+        "ellipsoid": saved.ellipsoid("n"),
+        "weights": saved.by_row(saved.floats("m")),
+        "n_iter": saved.INT,
+        "converged": saved.BOOL,
+        **dict.fromkeys(["beta", "objective", "gap", "threshold"], saved.FLOAT),
+    }
+
     ellipsoid: Ellipsoid
     weights: Floats
     beta: float
@@ -69,11 +76,11 @@ class EllipsoidFit:
     def summary(self) -> str:
         """A few readable lines."""
         ending = "converged" if self.converged else "NOT converged"
-        return _text.facts(
+        return formatting.facts(
             f"Minimum-volume ellipsoid, beta = {self.beta:.6g}",
             [
                 ("rows", f"{len(self.weights)}, of which {count_nonzero(self.weights)} support it"),
-                *self.ellipsoid._facts(),
+                *self.ellipsoid.facts(),
                 ("threshold", self.threshold),
                 ("gap", f"{self.gap:.2g} ({ending}; rounds: {self.n_iter})"),
             ],
@@ -94,7 +101,7 @@ class EllipsoidFit:
         **style: Any,
     ) -> "Axes":
         """Draw the projection on two columns. Given the training rows, mark the support in them."""
-        from .._plots import draw_ellipsoid
+        from ..base.plots import draw_ellipsoid
 
         return draw_ellipsoid(self.ellipsoid, X, self.weights, columns, ax, style)
 
@@ -113,7 +120,7 @@ def warn_unless_converged(gap: float, tol: float, subject: str) -> None:
 
 
 def _result(fields: dict[str, Any], rows: Training, tol: float) -> EllipsoidFit:
-    fields["ellipsoid"] = Ellipsoid._of(fields["ellipsoid"], rows.table.names)
+    fields["ellipsoid"] = Ellipsoid.from_kernel(fields["ellipsoid"], rows.table.names)
     fields["weights"] = rows.values(fields["weights"])
     warn_unless_converged(fields["gap"], tol, "The ellipsoid solver")
     return EllipsoidFit(**fields)

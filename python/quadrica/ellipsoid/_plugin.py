@@ -1,6 +1,6 @@
 """The ellipsoid family's entry in the registry."""
 
-from .._registry import Method, hookimpl
+from ..plugins import Method, hookimpl
 from ._classifier import EllipsoidClassifier, EllipsoidClassifierCV
 from ._conditional import ConditionalMVE
 

@@ -8,12 +8,24 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, _text
-from .._distinct import as_cells, check_groups, distinct
-from .._errors import ConvergenceWarning, warn
-from .._input import Data, Floats, as_array, as_count, as_table, as_vector, is_lazy
-from .._missing import to_numpy
-from .._runtime import Job
+from .. import _core
+from ..base import formatting
+from ..base.checks import (
+    ConvergenceWarning,
+    Data,
+    Floats,
+    as_array,
+    as_cells,
+    as_count,
+    as_table,
+    as_vector,
+    check_groups,
+    distinct,
+    is_lazy,
+    to_numpy,
+    warn,
+)
+from ..base.rows import Job
 from ._fit import GrowthFit
 from ._results import STATUSES, Results, Settings
 from ._time import as_times
@@ -106,7 +118,7 @@ class GrowthFits(Results):
         )
         names = ["group", "status", *self._names, "n_points"]
         rows = zip(*(head.to_dict()[name] for name in names), strict=True)
-        return f"{headline(self._counts(), self._settings)}\n{_text.table(names, rows)}"
+        return f"{headline(self._counts(), self._settings)}\n{formatting.table(names, rows)}"
 
     def __repr__(self) -> str:
         return f"GrowthFits({len(self)} curves)"

@@ -1,30 +1,36 @@
 """A growth curve as a regressor."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .. import _text
-from .._errors import warn
-from .._estimator import Estimator
-from .._input import Data, Floats, Table, as_array, check_columns, refuse_lazy
-from .._lazy import rowwise
-from .._missing import to_numpy
+from ..base import Estimator, Table, saved
+from ..base.checks import (
+    Data,
+    Floats,
+    InputTable,
+    as_array,
+    check_columns,
+    refuse_lazy,
+    to_numpy,
+    warn,
+)
+from ..base.rows import rowwise
 from ._fit import fit_growth
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _one_column(X: Data) -> tuple[Data, Table]:
+def _one_column(X: Data) -> tuple[Data, InputTable]:
     """The times, and an empty table with their column's name."""
     refuse_lazy(X, "X", "one growth curve", "fit_growth_batch fits many, by partition.")
     times = to_numpy(X)
     if times.ndim not in (1, 2) or times.shape[1:] not in [(), (1,)]:
         raise ValueError(f"X must be one column of times, but has the shape {times.shape}")
     names = tuple(getattr(X, "column_names", None) or getattr(X, "columns", ()))
-    return times.ravel(), Table(
+    return times.ravel(), InputTable(
         np.empty((0, 1)), names if names and isinstance(names[0], str) else None
     )
 
@@ -47,6 +53,8 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
     array([25., 50.])
     """
 
+    saved_state: ClassVar[saved.State] = {"result_": saved.result("growth-fit")}
+
     def __init__(
         self,
         model: str = "logistic",
@@ -67,11 +75,11 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
         (times, table), readings = _one_column(X), as_array(y, "y")
         readings = readings[:, 0] if readings.shape[1:] == (1,) else readings
         self.result_ = fit_growth(times, readings, sample_weight=sample_weight, **self.get_params())
-        self._remember_columns(table)
+        self.remember_columns(table)
         return self
 
     def _result(self, name: str) -> Any:
-        self._require_fit()
+        self.require_fit()
         return getattr(self.result_, name)
 
     status_ = property(lambda self: self._result("status"))
@@ -88,10 +96,10 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
             warn(f"There is no curve, so every prediction is NaN. {self.result_.message}")
         return predict(times)
 
-    def table(self) -> _text.Table:
+    def table(self) -> Table:
         """One row, with the columns of `GrowthFits.to_dict`."""
         columns = {"status": self.status_, **self.result_._columns()}
-        return _text.Table({name: [value] for name, value in columns.items()})
+        return Table({name: [value] for name, value in columns.items()})
 
     def summary(self) -> str:
         """See `GrowthFit.summary`."""

@@ -4,11 +4,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .. import _core, _text
-from .._errors import ConvergenceWarning, warn
-from .._input import Data, Floats, as_choice, as_number, as_vector, as_weights
-from .._records import record
-from .._runtime import Job
+from .. import _core
+from ..base import formatting
+from ..base.checks import (
+    ConvergenceWarning,
+    Data,
+    Floats,
+    as_choice,
+    as_number,
+    as_vector,
+    as_weights,
+    warn,
+)
+from ..base.rows import Job
+from ..base.saved import record
 from ._results import FIELDS, STATUSES, Results, Settings, t_quantile
 from ._time import as_times, like_times
 
@@ -161,10 +170,12 @@ class GrowthFit(Results):
         if self.status in ("ok", "unsaturated"):
             ends = self.confint()
             rows = ([n, getattr(self, n), self.stderr[n], *ends[n]] for n in self._names)
-            lines.append(_text.table(["", "estimate", "stderr", "95% from", "to"], rows))
+            lines.append(formatting.table(["", "estimate", "stderr", "95% from", "to"], rows))
             derived = ["lag", "doubling_time", "rss", "aicc", "m_crossing", "m_mean"]
             pairs = [(name, float(getattr(self, name))) for name in derived]
-            lines.append(_text.facts("", [pair for pair in pairs if not np.isnan(pair[1])])[1:])
+            lines.append(
+                formatting.facts("", [pair for pair in pairs if not np.isnan(pair[1])])[1:]
+            )
         return "\n".join(lines + self._doubts())
 
     def _doubts(self) -> list[str]:

@@ -10,11 +10,17 @@ from typing import Any, Self
 import dask.array as da
 import numpy as np
 
-from .._dask._columns import Columns, check_beside, joined
-from .._dask._graph import Blocks
-from .._distinct import as_cells, check_groups, distinct
-from .._input import Data, as_array, as_vector, is_lazy
-from .._missing import to_numpy
+from ..base.checks import (
+    Data,
+    as_array,
+    as_cells,
+    as_vector,
+    check_groups,
+    distinct,
+    is_lazy,
+    to_numpy,
+)
+from ..base.partitions import Blocks, Columns, check_beside, joined
 from ._batch import GrowthFits, fit_batch, headline
 from ._fit import GrowthFit
 from ._results import FIELDS, Settings, _OnDemand

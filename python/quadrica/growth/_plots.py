@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from .._input import Data
-from .._plots import axes_or_new, literal
+from ..base.checks import Data
+from ..base.plots import axes_or_new, literal
 from ._time import as_dates, like_times
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._input import Data, Floats, as_array, as_choice, as_number
+from ..base.checks import Data, Floats, as_array, as_choice, as_number
 from ._time import as_dates, like_times
 
 MODELS = ("logistic", "gompertz", "richards")

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._input import Data, Floats, as_array, refuse_lazy
-from .._missing import to_numpy
+from ..base.checks import Data, Floats, as_array, refuse_lazy, to_numpy
 
 #: The ticks in a day, by NumPy's names for them.
 _A_DAY = {

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ... import _text
-from ..._tasks import Task
+from ...base import formatting
+from ...plugins import Task
 from .labels import Labels, plain
 from .roles import Options, Roles
 from .rows import Census, Design, Key, indicator
@@ -49,7 +49,9 @@ def design_for(task: Task, roles: Roles, census: Census, are_classes: bool) -> D
     )
     names = Counter(feature_names(design))
     if not names:
-        raise ValueError(f"there is only one level in {_text.listing(map(repr, design.columns))}")
+        raise ValueError(
+            f"there is only one level in {formatting.listing(map(repr, design.columns))}"
+        )
     if max(names.values()) > 1:
         raise ValueError(f"{names.most_common(1)[0][0]!r} names both a column and an indicator")
     return design
@@ -65,12 +67,14 @@ def feature_names(design: Design) -> list[str]:
 
 
 def gaps(census: Census) -> str:
-    return _text.listing((f"{name} ({count})" for name, count in census.gaps.most_common()), 12)
+    return formatting.listing(
+        (f"{name} ({count})" for name, count in census.gaps.most_common()), 12
+    )
 
 
 def _renamed(option: str, given: list[str], saved: list[str], cells: Cells) -> list[str]:
     if given and len(given) != len(saved):
-        known = _text.listing(map(repr, saved), 60) or "none"
+        known = formatting.listing(map(repr, saved), 60) or "none"
         raise ValueError(f"--{option} must name one column for each of the model's: {known}")
     return given or [cells.name(name) for name in saved]
 
@@ -130,9 +134,9 @@ def unseen(design: Design, roles: Roles, census: Census, fitted: set[Key]) -> li
             if key not in seen and key[:-1] in fitted
         ]
         if new:
-            found.append(f"in column {own!r} the model never saw {_text.listing(new, 20)}")
+            found.append(f"in column {own!r} the model never saw {formatting.listing(new, 20)}")
     if new := [repr(title(key)) for key in keys_of(design, census) if key not in fitted]:
         found.append(
-            f"the model has no fit for the group{'s' * (len(new) > 1)} {_text.listing(new, 20)}"
+            f"the model has no fit for group{'s' * (len(new) > 1)} {formatting.listing(new, 20)}"
         )
     return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ..._input import Indices
+from ...base.checks import Indices
 from .layout import MISSING
 from .numbers import ERROR
 from .table import Cells

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..._input import Floats
+from ...base.checks import Floats
 from .layout import MISSING
 from .table import Cells
 

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._runtime import Job
+from ...base.rows import Job
 from .layout import Layout, Row, filled, find_delimiter, find_header
 from .table import UNNAMED, Cells
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ... import _text
-from ..._input import Floats
-from ..._tasks import Task
+from ...base import formatting
+from ...base.checks import Floats
+from ...plugins import Task
 from .numbers import CELL, Numbers, each_cell
 from .table import Cells
 
@@ -140,7 +140,7 @@ def choose(task: Task, cells: Cells, options: Options) -> tuple[Roles, Numbers]:
     features = dict.fromkeys(name for name in offered if name not in reasons)
     left_out = {n: reasons.get(n, "not chosen") for n in cells.columns if n not in features}
     if not features:
-        why = _text.listing((f"{name!r} ({reason})" for name, reason in left_out.items()), 60)
+        why = formatting.listing((f"{name!r} ({reason})" for name, reason in left_out.items()), 60)
         raise ValueError(f"no column is left to fit: {why}. Name some with --columns.")
     target = given["target"][0] if task.target else None
     row_names = given["id"][0] if given["id"] else _names_of_rows(cells, left_out)

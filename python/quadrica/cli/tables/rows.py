@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..._input import Indices
-from ..._tasks import Task
+from ...base.checks import Indices
+from ...plugins import Task
 from .labels import Labels, read_labels
 from .numbers import Numbers
 from .roles import Roles

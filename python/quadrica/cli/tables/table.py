@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ... import _text
+from ...base import formatting
 from .layout import Layout
 
 #: What a first column with no name is called.
@@ -81,7 +81,7 @@ class Cells:
         return [self.name(name) for names in lists for name in names]
 
     def listing(self) -> str:
-        return f"the columns are {_text.listing(map(repr, self.columns), 60)}"
+        return f"the columns are {formatting.listing(map(repr, self.columns), 60)}"
 
     def refuse(self, name: str, where: Any, problem: str) -> None:
         """Stop at the first row, if any, that the mask ``where`` marks."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..._input import Floats
+from ...base.checks import Floats
 from .labels import Labels, read_labels
 from .numbers import Numbers
 from .table import Cells

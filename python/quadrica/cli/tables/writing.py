@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from ..._files import replacing
-from ..._input import Floats
+from ..._persistence.files import replacing
+from ...base.checks import Floats
 from .._terminal import harmless
 from .layout import MISSING, Layout
 from .numbers import CELL, Numbers, each_cell

@@ -1,0 +1,1 @@
+"""Where a fit finds its rows: in memory, or in Dask's partitions."""

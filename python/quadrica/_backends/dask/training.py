@@ -1,0 +1,152 @@
+"""Training rows in partitions. The solvers are the core's: this only carries their passes."""
+
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import _core
+from ..._runtime import Job, Run
+from ..._validation.labels import Classes, encode, recode, require_two, required
+from ..._validation.settings import as_count
+from ..._validation.tables import Data, Floats, InputTable, as_table, as_weights
+from ..moments import Keep, Moments
+from .columns import Columns, joined, read
+from .graph import Blocks
+from .summaries import find_classes, summarise
+
+T = TypeVar("T")
+
+#: A partition's number of rows, and a checksum of some of them.
+Stamp = tuple[int, int]
+
+
+class Partitioned:
+    """The counterpart of `InMemory`. ``table`` has the columns, but no rows."""
+
+    def __init__(self, X: Data, sample_weight: Data | None) -> None:
+        self.columns = Columns(X)
+        self.table: InputTable = as_table(self.columns.empty, allow_no_rows=True)
+        self.weights = self.columns.beside(sample_weight, "sample_weight")
+        self.y: Blocks | None = None
+        self._classes: NDArray[Any] | None = None
+        self._answers: Blocks | None = None
+        self._stamps: list[Stamp] = []
+
+    def __len__(self) -> int:
+        return sum(self.columns.measured())
+
+    def take_labels(self, y: Data) -> None:
+        self.y = self.columns.beside(required(y), "y")
+
+    def label(self, y: Data) -> Classes:
+        self.take_labels(y)
+        classes, self._classes = find_classes(self.y, self.weights)
+        return Classes.of(classes, self._classes)
+
+    def moments(self, keep: Keep = "classes", n_jobs: int | None = None) -> Moments:
+        _, moments, _ = self.summarised(keep)
+        return moments
+
+    def class_moments(
+        self, y: Data, keep: Keep = "classes", n_jobs: int | None = None
+    ) -> tuple[NDArray[Any], Moments]:
+        self.take_labels(y)
+        classes, moments, _ = self.summarised(keep)
+        return require_two(classes), moments
+
+    def summarised(self, keep: Keep) -> tuple[NDArray[Any], Moments, Floats]:
+        return summarise(self.columns.blocks, self.y, self.weights, keep)
+
+    def solve(self, kernel: Callable[[Any, Run], T], job: Job) -> T:
+        """Run the kernel on another thread, and make its passes on this one: here Dask finds the
+        user's client and settings, and Ctrl-C is seen."""
+        requests: SimpleQueue[bytes | None] = SimpleQueue()
+        replies: SimpleQueue[bytes | None] = SimpleQueue()
+
+        def ask(request: bytes) -> bytes | None:
+            requests.put(request)
+            return replies.get()
+
+        budget = as_count(dask.config.get("quadrica.working-set", 1 << 20), "quadrica.working-set")
+        self._answers, thread = None, ThreadPoolExecutor(1)
+        with job as run:
+            result = thread.submit(kernel, (ask, budget), run)
+            result.add_done_callback(lambda _: requests.put(None))
+            try:
+                while (request := requests.get()) is not None:
+                    replies.put(self._pass(request))
+            finally:
+                replies.put(None)
+                thread.shutdown(wait=False)
+            return result.result()
+
+    def _pass(self, request: bytes) -> bytes:
+        offsets = accumulate((rows for rows, _ in self._stamps), initial=0)
+        self._answers = Blocks.mapped(
+            _answer,
+            [self.columns.blocks, self.y, self.weights, self._answers],
+            request,
+            self._classes,
+            each=list(zip(offsets, self._stamps, strict=False))
+            or [(0, None)] * len(self.columns.sizes),
+        ).persisted()
+        reply, self._stamps = Blocks.mapped(_reply, [self._answers]).reduced(_merged)
+        self.columns.sizes = [rows for rows, _ in self._stamps]
+        return reply
+
+    def values(self, held: Any) -> Data:
+        """What the last solve left with the partitions, as a lazy array."""
+        blocks = Blocks.mapped(_held, [self._answers, self.weights], held)
+        return blocks.array(self.columns.sizes, np.empty(0))
+
+    def mask(self, held: Any) -> Data:
+        return self.values(held) > 0
+
+    def each(self, function: Callable[[Data], Any]) -> Data:
+        """``function`` of the rows, lazily."""
+        return self.columns.lazily(function, function(self.table.values))
+
+
+def _answer(
+    request: bytes,
+    classes: NDArray[Any] | None,
+    offset: int,
+    known: Stamp | None,
+    X: Data,
+    y: Data | None,
+    sample_weight: Data | None,
+    last: tuple[bytes, bytes, Stamp] | None,
+) -> tuple[bytes, bytes, Stamp]:
+    table, weights = read(X, y, sample_weight)
+    rows, codes = len(table.values), None
+    stamp = rows, zlib.crc32(table.values[:: rows // 64 + 1].tobytes())
+    if known not in (None, stamp):
+        raise ValueError(
+            "the rows or their order changed between two passes, as they can after a shuffle or a "
+            "random draw. Persist the table, or write it to files, first."
+        )
+    if classes is not None:
+        codes = recode(encode(y, rows), classes)
+    with Job(table, None) as run:
+        state = last[0] if last else b""
+        return *_core.answer((table.values, codes, weights), offset, state, request, run), stamp
+
+
+def _reply(answer: tuple[bytes, bytes, Stamp]) -> tuple[bytes, list[Stamp]]:
+    return answer[1], [answer[2]]
+
+
+def _merged(replies: list[tuple[bytes, list[Stamp]]]) -> tuple[bytes, list[Stamp]]:
+    parts, stamps = zip(*replies, strict=True)
+    return _core.merge_replies(list(parts)), joined(list(stamps))
+
+
+def _held(held: Any, answer: tuple[bytes, bytes, Stamp], sample_weight: Data | None) -> Floats:
+    return _core.held_values(held, answer[0], answer[2][0], as_weights(sample_weight))

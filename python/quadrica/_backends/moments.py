@@ -1,0 +1,85 @@
+"""Weights, means and scatters by class: what most fits keep of their rows."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._runtime import Job
+from .._validation.labels import Labels
+from .._validation.saved import record
+from .._validation.tables import Floats, InputTable
+
+#: Each class's scatter, only their sum, or only their diagonals.
+Keep: TypeAlias = Literal["classes", "pooled", "variances"]
+
+
+@record("moments")
+class Moments:
+    """The weight, mean and scatter of each class of rows. `rows.training` gives them in one pass.
+
+    They stay accurate far from the origin, and merge, so a fit from them works on Dask.
+    """
+
+    def __init__(self, summary: _core.Summary) -> None:
+        self.kernel = summary
+
+    @classmethod
+    def of_table(
+        cls,
+        table: InputTable,
+        labels: Labels | None,
+        weights: Floats | None,
+        keep: Keep,
+        n_jobs: int | None,
+    ) -> Self:
+        codes, count = (None, 1) if labels is None else (labels.codes, len(labels.classes))
+        with Job(table, n_jobs) as run:
+            return cls(_core.Summary((table.values, codes, weights), count, keep, run))
+
+    def merged(self, other: Self, keep: Keep = "classes") -> Self:
+        """Those of both sets of rows, whose classes must be the same."""
+        return type(self)(self.kernel.merged(other.kernel, keep == "pooled"))
+
+    def arranged(self, places: Iterable[int | None]) -> Self:
+        """The classes at these places, with None for one that has no rows."""
+        units, classes = self.kernel.to_parts()
+        zeros, root = [0.0] * len(units), np.empty((len(units), 0))
+        empty = {"weight": 0, "origin": zeros, "offset": zeros, "form": "root", "scatter": root}
+        chosen = [empty if at is None else classes[at] for at in places]
+        return type(self)(_core.Summary.from_parts(units, chosen))
+
+    def for_classes(self, own: NDArray[Any], wanted: NDArray[Any]) -> Self:
+        """From one entry for each of ``own`` to one for each of ``wanted``, which include those."""
+        places = {label: at for at, label in enumerate(own.tolist())}
+        return self.arranged(map(places.get, wanted.tolist()))
+
+    @property
+    def weights(self) -> Floats:
+        """The total weight of each class."""
+        return self.kernel.weights()
+
+    @property
+    def means(self) -> Floats:
+        """The mean of each class, of shape (classes, n)."""
+        return self.kernel.means()
+
+    @property
+    def covariances(self) -> Floats:
+        """The 1/m covariance of each class, of shape (classes, n, n)."""
+        units, classes = self.kernel.to_parts()
+        scatters = [
+            c["scatter"] @ c["scatter"].T if c["form"] == "root" else c["scatter"] for c in classes
+        ]
+        return np.array(scatters) * np.outer(units, units) / self.weights[:, None, None]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(zip(("units", "classes"), self.kernel.to_parts(), strict=True))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.kernel = _core.Summary.from_parts(state["units"], state["classes"])
+
+    def __repr__(self) -> str:
+        return f"Moments(weights={self.weights.tolist()})"

@@ -1,0 +1,20 @@
+"""Names that are imported on first use, because scikit-learn alone takes a second to import."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def loader(package: str, names_by_module: dict[str, list[str]]) -> Callable[[str], Any]:
+    """A ``__getattr__`` for ``package``, which finds each name in its module."""
+
+    def load(name: str) -> Any:
+        for module, names in names_by_module.items():
+            if name in names:
+                value = getattr(import_module(module, package), name)
+                setattr(sys.modules[package], name, value)
+                return value
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return load

@@ -1,0 +1,1 @@
+"""Checks of what comes in: tables, labels, settings, and the state in a saved model."""

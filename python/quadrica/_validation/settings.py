@@ -1,0 +1,36 @@
+"""Users' options, as the numbers and words that kernels take."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+
+
+def as_number(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large to be a float") from None
+
+
+def as_count(value: object, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be {least} or more, got {value}")
+    return min(int(value), 2**63 - 1)
+
+
+def as_choice(value: object, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return value
+
+
+def seed_from(random_state: object) -> int:
+    """A kernel's seed. None is a fixed seed too, so that two runs agree."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return as_count(random_state or 0, "random_state", least=0)

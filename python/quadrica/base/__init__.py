@@ -1,0 +1,57 @@
+"""What any method is built from, ours or a plugin's.
+
+================ ==========================================================================
+``checks``       tables, labels and options, checked and converted
+``rows``         training rows and lazy predictions, in memory or on Dask
+``partitions``   passes of one's own over Dask's partitions
+``saved``        declaring what a saved model holds
+``formatting``   plain-text summaries
+``plots``        drawing; it needs matplotlib
+================ ==========================================================================
+"""
+
+from typing import TYPE_CHECKING
+
+from .._backends.moments import Moments
+from .._on_demand import loader
+from . import checks, formatting, rows, saved
+from ._ellipsoid import Ellipsoid
+from ._table import Table
+
+if TYPE_CHECKING:
+    from ._classifier import Classifier, KernelClassifier, Probabilities
+    from ._estimator import Estimator
+    from ._linear import NEVER, Functions, LinearClassifier, never_predicting
+    from ._quadratic import QuadraticClassifier
+    from ._scatter import ScatterEstimator
+
+__all__ = [
+    "NEVER",
+    "Classifier",
+    "Ellipsoid",
+    "Estimator",
+    "Functions",
+    "KernelClassifier",
+    "LinearClassifier",
+    "Moments",
+    "Probabilities",
+    "QuadraticClassifier",
+    "ScatterEstimator",
+    "Table",
+    "checks",
+    "formatting",
+    "never_predicting",
+    "rows",
+    "saved",
+]
+
+__getattr__ = loader(
+    __name__,
+    {
+        "._classifier": ["Classifier", "KernelClassifier", "Probabilities"],
+        "._estimator": ["Estimator"],
+        "._linear": ["NEVER", "Functions", "LinearClassifier", "never_predicting"],
+        "._quadratic": ["QuadraticClassifier"],
+        "._scatter": ["ScatterEstimator"],
+    },
+)

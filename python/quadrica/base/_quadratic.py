@@ -1,0 +1,78 @@
+"""Classifiers with one ellipsoid a class."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .. import _core
+from .._validation.tables import Floats, Indices
+from . import saved
+from ._classifier import Probabilities
+from ._ellipsoid import Ellipsoid
+from ._table import Table
+
+
+def _are_ellipsoids(shapes: Any, sizes: saved.Sizes) -> bool:
+    is_list = isinstance(shapes, list) and sizes.agree("k", (len(shapes),))
+    return is_list and all(saved.ellipsoid("u")(shape, sizes) for shape in shapes)
+
+
+class QuadraticClassifier(Probabilities):
+    """Predicts the class with the largest ``intercepts_[k] - f_k(x) / 2``."""
+
+    saved_state: ClassVar[saved.State] = {
+        "ellipsoids_": _are_ellipsoids,
+        "ranks_": saved.array(np.integer, "k"),
+        "intercepts_": saved.floats("k"),
+        "pooling_": saved.floats("k"),
+    }
+
+    ellipsoids_: list[Ellipsoid]
+    intercepts_: Floats
+    ranks_: Indices
+    pooling_: Floats
+
+    def set_rule(
+        self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None
+    ) -> None:
+        used = names and tuple(names[j] for j in fit["columns"])
+        self.ellipsoids_ = [Ellipsoid.from_kernel(shape, used) for shape in shapes]
+        self.intercepts_ = np.array(fit["intercepts"], dtype=np.float64)
+        self.used_columns_ = np.array(fit["columns"], dtype=np.intp)
+
+    def decision_rule(self) -> _core.Rule:
+        shapes = [ellipsoid.kernel for ellipsoid in self.ellipsoids_]
+        intercepts, columns = self.intercepts_.tolist(), self.used_columns_.tolist()
+        return _core.Rule.quadratic(shapes, intercepts, columns, self.n_features_in_)
+
+    def typical_row(self) -> Floats:
+        centre = np.zeros(self.n_features_in_)
+        centres = np.array([shape.center for shape in self.ellipsoids_])
+        centre[self.used_columns_] = centres[~self.weightless_classes()].mean(axis=0)
+        return centre
+
+    def class_ellipsoids(self) -> list[Ellipsoid]:
+        return self.ellipsoids_
+
+    def log_volumes(self) -> Floats:
+        """NaN for a class without weight, whose ellipsoid only holds its place."""
+        return np.where(
+            self.weightless_classes(), np.nan, [shape.log_volume for shape in self.ellipsoids_]
+        )
+
+    def table(self) -> Table:
+        """One row a class: its size, the volume of its ellipsoid, and its centre."""
+        self.require_fit()
+        names = np.array(self.column_names())[self.used_columns_].tolist()
+        centres = np.array([ellipsoid.center for ellipsoid in self.ellipsoids_])
+        centres[self.weightless_classes()] = np.nan
+        columns = [("rows", self.class_count_), ("ln volume", self.log_volumes())]
+        columns += zip(names, centres.T, strict=True)
+        return Table(columns, self.classes_.tolist(), "class")
+
+    def own_notes(self) -> list[str]:
+        return [
+            f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(self.used_columns_)} "
+            f"dimensions, so {self.pooling_[k]:.3g} of its covariance is taken from the pooled one."
+            for k in np.flatnonzero((self.pooling_ > 0) & ~self.weightless_classes())
+        ]

@@ -1,0 +1,173 @@
+"""Drawing that the families share. Only ``plot`` methods import this module."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._validation.missing import to_numpy
+from .._validation.tables import Data, Floats
+
+try:
+    from matplotlib import pyplot
+    from matplotlib.axes import Axes
+    from matplotlib.colors import ListedColormap
+except ImportError as error:
+    raise ImportError("plots need matplotlib; install Quadrica with its 'plot' extra") from error
+
+if TYPE_CHECKING:
+    from ._classifier import Classifier
+    from ._ellipsoid import Ellipsoid
+
+Columns: TypeAlias = tuple[int | str, int | str]
+
+#: More points than this add drawing time but no information.
+_MOST_POINTS = 20_000
+_GRID = 400
+
+
+def literal(text: object) -> str:
+    """Users' text, with matplotlib's markup turned off."""
+    escaped = str(text).replace("$", r"\$")
+    # A legend drops labels that begin with an underscore.
+    return "\N{ZERO WIDTH SPACE}" + escaped if escaped.startswith("_") else escaped
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def plane(ax: Axes | None, columns: Columns, names: Sequence[str]) -> tuple[Axes, list[int]]:
+    """Axes labelled with two columns, given by name or position, and those positions."""
+    if len(names) < 2:
+        raise ValueError("this plot needs two columns, but there is only one")
+    if len(columns) != 2:
+        raise ValueError(f"columns must name two columns, got {columns!r}")
+    for column in columns:
+        if column not in (names if isinstance(column, str) else range(len(names))):
+            raise ValueError(f"columns holds {column!r}, but the columns are {list(names)}")
+    pair = [names.index(column) if isinstance(column, str) else column for column in columns]
+    ax = axes_or_new(ax)
+    ax.set(xlabel=literal(names[pair[0]]), ylabel=literal(names[pair[1]]))
+    return ax, pair
+
+
+def draw_points(ax: Axes, points: NDArray[Any], **style: Any) -> None:
+    """Scatter two columns. Of very many rows, a fixed random sample is drawn."""
+    if len(points) > _MOST_POINTS:
+        points = points[np.random.default_rng(0).choice(len(points), _MOST_POINTS, replace=False)]
+    size = float(np.clip(6000 / max(len(points), 1), 2, 16))
+    ax.scatter(points[:, 0], points[:, 1], **{"s": size, "linewidths": 0, **style})
+
+
+def outline(center: Floats, radii: Floats) -> Floats:
+    """The edge of the 2-D image of the unit ball under the 2 × r matrix ``radii``."""
+    root = np.zeros((2, 2))
+    root[: min(2, radii.shape[1])] = np.linalg.qr(radii.T, mode="r")
+    angles = np.linspace(0, 2 * np.pi, 361)
+    return center + np.column_stack([np.cos(angles), np.sin(angles)]) @ root
+
+
+def shadow(ellipsoid: "Ellipsoid", pair: Sequence[int], stretch: float = 1.0) -> Floats:
+    """The edge of the ellipsoid's projection on two columns."""
+    return outline(ellipsoid.center[pair], stretch * (ellipsoid.axes * ellipsoid.semi_axes)[pair])
+
+
+def draw_ellipsoid(
+    ellipsoid: "Ellipsoid",
+    X: Data | None,
+    weights: Floats | None,
+    columns: Columns,
+    ax: Axes | None,
+    style: dict[str, Any],
+    stretch: float = 1.0,
+) -> Axes:
+    points = None if X is None else ellipsoid.new_rows(X).values
+    ax, pair = plane(ax, columns, ellipsoid.column_names())
+    (line,) = ax.plot(*shadow(ellipsoid, pair, stretch).T, **style)
+    ax.plot(*ellipsoid.center[pair], marker="+", color=line.get_color())
+    if points is not None:
+        draw_points(ax, points[:, pair], color="0.55")
+        # Other rows than the training rows have no support to mark.
+        if isinstance(weights, np.ndarray) and len(weights) == len(points):
+            ring = {"s": 45, "facecolors": "none", "edgecolors": line.get_color(), "linewidths": 1}
+            draw_points(ax, points[:, pair][weights > 0], label="support rows", **ring)
+            ax.legend()
+    return ax
+
+
+def colours(count: int) -> list[Any]:
+    if count <= 10:
+        return [f"C{k}" for k in range(count)]
+    return list(pyplot.get_cmap("turbo")(np.linspace(0.05, 0.95, count)))
+
+
+def draw_regions(
+    ax: Axes,
+    predict: Callable[[Floats], NDArray[Any]],
+    classes: NDArray[Any],
+    anchor: Floats,
+    pair: Sequence[int],
+) -> None:
+    """Shade the present view by predicted class, with the other columns held at ``anchor``."""
+    limits = ax.get_xlim(), ax.get_ylim()
+    across, up = (np.linspace(*limit, _GRID) for limit in limits)
+    strip = np.tile(anchor, (_GRID, 1))
+    strip[:, pair[0]] = across
+    codes = np.empty((_GRID, _GRID))
+    for row, height in enumerate(up):
+        strip[:, pair[1]] = height
+        codes[row] = np.searchsorted(classes, predict(strip))
+    palette = ListedColormap(colours(len(classes)))
+    scale: dict[str, Any] = {"vmin": -0.5, "vmax": len(classes) - 0.5}
+    extent = (*limits[0], *limits[1])
+    style: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"}
+    ax.imshow(codes, extent=extent, cmap=palette, alpha=0.15, zorder=0, **scale, **style)
+    if len(anchor) > 2:
+        ax.set_title("Regions in a slice: other columns are held at their centre", fontsize="small")
+
+
+def draw_classes(ax: Axes, points: NDArray[Any], y: Data | None, classes: NDArray[Any]) -> None:
+    """Scatter two columns, coloured by class if ``y`` is given."""
+    if y is None:
+        draw_points(ax, points, color="0.4")
+        return
+    labels = to_numpy(y).ravel()
+    if len(labels) != len(points):
+        raise ValueError(f"y must hold one label for each of {len(points)} rows, got {len(labels)}")
+    for label, colour in zip(classes, colours(len(classes)), strict=True):
+        draw_points(ax, points[labels == label], color=colour)
+
+
+def draw_classifier(
+    model: "Classifier", X: Data | None, y: Data | None, columns: Columns, ax: Axes | None
+) -> Axes:
+    ax, pair = plane(ax, columns, model.column_names())
+    values = None if X is None else model.new_rows(X).values
+    anchor = model.typical_row()
+    if values is not None:
+        draw_classes(ax, values[:, pair], y, model.classes_)
+        anchor = values.mean(axis=0) if anchor is None else anchor
+    if anchor is None:
+        raise ValueError(f"{type(model).__name__} needs the rows X to place its plot")
+    _draw_outlines(ax, model, pair)
+    if values is None and not model.class_ellipsoids():
+        middle, spread, _ = model.moments_.kernel.spreads()
+        ax.update_datalim([(middle + side * spread)[pair] for side in (-3, 3)])
+        ax.autoscale_view()
+    draw_regions(ax, model.predict, model.classes_, anchor, pair)
+    ax.legend()
+    return ax
+
+
+def _draw_outlines(ax: Axes, model: "Classifier", pair: list[int]) -> None:
+    """A line for each class's entry in the legend, which is its ellipse if it has one."""
+    outlines = model.class_ellipsoids()
+    used = model.used_columns_.tolist() if outlines else []
+    is_drawn = ~model.weightless_classes() & (set(pair) <= set(used))
+    for k, colour in enumerate(colours(len(model.classes_))):
+        edge = (
+            shadow(outlines[k], [used.index(j) for j in pair]) if is_drawn[k] else np.empty((0, 2))
+        )
+        ax.plot(*edge.T, color=colour, label=literal(model.classes_[k]))
