@@ -13,12 +13,16 @@
 //! assert!((fit.ellipsoid.axes(Control::default())?.lengths[0] - 2f64.sqrt()).abs() < 1e-6);
 //! # Ok::<(), quadrica::Error>(())
 //! ```
+//!
+//! Two features are off by default: `serde` serialises [`Moments`] and [`Scatter`], and
+//! `distributed` adds the fits to tables that are kept in partitions.
 #![warn(missing_docs)]
 
 mod cgroup;
 mod control;
 mod data;
 pub mod discriminant;
+#[cfg(feature = "distributed")]
 pub mod distributed;
 mod distributions;
 pub mod ellipsoid;

@@ -1,7 +1,7 @@
 //! Gaussian estimates, and the linear and quadratic discriminants.
 //!
-//! All but the perceptron and row-by-row descent need only a [`ClassMoments`](crate::ClassMoments) of their
-//! data, which takes one pass and can be merged. What remains costs about n³/6.
+//! All but the perceptron and row-by-row descent need only a [`ClassMoments`](crate::ClassMoments)
+//! of their data, which takes one pass and can be merged. What remains costs about n³/6.
 //!
 //! ```
 //! use quadrica::discriminant::{Shrinkage, linear};

@@ -57,8 +57,8 @@ pub(crate) struct Allowance {
     pub seed: u64,
 }
 
-/// Fills the rows on one side of `threshold` and empties the others, after adding to each row's score
-/// `blur` times a uniform number that is its own for good.
+/// Fills the rows on one side of `threshold` and empties the others, after adding to each row's
+/// score `blur` times a uniform number that is its own for good.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Cut {
     pub metric: Metric,
@@ -89,13 +89,15 @@ pub(crate) enum Query {
     },
     /// A sample in which every row has the same chance. Checks every cell.
     Draw(Allowance),
-    /// Makes the cut. Gives the full rows' moments in `frame`, and a sample that favours the threshold.
+    /// Makes the cut. Gives the full rows' moments in `frame`, and a sample that favours the
+    /// threshold.
     Sweep {
         frame: Metric,
         cut: Cut,
         allowance: Allowance,
     },
-    /// Compares scores with row states. Gives the rows that should move, and those that may be next.
+    /// Compares scores with row states. Gives the rows that should move, and those that may be
+    /// next.
     CheckKkt {
         metric: Metric,
         threshold: f64,

@@ -100,8 +100,8 @@ fn packed(sampled: &PrioritySample, set: &Working, control: Control) -> Result<V
     Ok(of_row.iter().zip(&set.caps).map(take).collect())
 }
 
-/// Makes all the weights sum to 1, if they must, by moving the threshold among the picked rows. Gives
-/// whether those had the room.
+/// Makes all the weights sum to 1, if they must, by moving the threshold among the picked rows.
+/// Gives whether those had the room.
 fn balance(
     set: &mut Working,
     boundary: &BoundarySample,
@@ -221,7 +221,8 @@ impl RegularizedCovariance<'_> {
                 if balance(&mut exact, &boundary, problem, control)?
                     && let Some(point) = exact.solve(self.tolerance(problem), control)?
                 {
-                    // A blur that is wider than a cluster hides that its rows are still to be sorted.
+                    // A blur that is wider than a cluster hides that its rows are still to be
+                    // sorted.
                     let hoped = solve(&mut next.clone(), &boundary.sampled, 0.0)?;
                     if finer <= 1e-6
                         || hoped.is_none_or(|hoped| hoped.objective < point.objective + 1e-6)
@@ -323,7 +324,7 @@ impl DualState for RegularizedCovariance<'_> {
         _: Progress,
         control: Control,
     ) -> Result<Lifted> {
-        let sampled = self.sampled.take().expect("a survey came first");
+        let sampled = self.sampled.take().expect("a KKT check came first");
         let mut set = self.working(&sampled, lifted, problem, control)?;
         let point = set.solve(self.tolerance(problem), control)?.ok_or_else(singular)?;
         self.adopt(&sampled, &set, point, control)

@@ -18,7 +18,9 @@
 //! of passes over the data, plus work on a set of rows whose size depends little on their number.
 
 mod classifier;
+#[cfg(feature = "distributed")]
 pub mod distributed;
+#[cfg(feature = "distributed")]
 mod distributed_state;
 pub(crate) mod dual;
 mod in_memory;

@@ -98,7 +98,8 @@ pub(super) trait DualState {
     /// The last KKT check's highest score among rows whose cap was clipped to 1, or 0.
     fn highest_clipped_score(&self, problem: Problem) -> f64;
 
-    /// At least `Σ cap · max(score / growth - rank, 0)`, for a `growth` that holds the highest clipped row.
+    /// At least `Σ cap · max(score / growth - rank, 0)`, for a `growth` that holds the highest
+    /// clipped row.
     fn penalty(&self, problem: Problem, growth: f64) -> f64;
 
     /// Hands the weights over, divided by `divisor`.

@@ -5,9 +5,9 @@
 //! was. So any two clusters that are each other's nearest can be merged at once, in any order, and
 //! the tree is the one that always taking the cheapest merge would give.
 //!
-//! One loop (`reciprocal_nn`) does that whichever way neighbours are found: by a kd-tree, in about m log m;
-//! by blocked matrix products, in about 2 m² n; or in a matrix of all costs, in about m², when
-//! distances are given or the rows are few.
+//! One loop (`reciprocal_nn`) does that whichever way neighbours are found: by a kd-tree, in about
+//! m log m; by blocked matrix products, in about 2 m² n; or in a matrix of all costs, in about m²,
+//! when distances are given or the rows are few.
 //!
 //! ```
 //! use quadrica::hierarchy::{Options, ward};

@@ -9,7 +9,6 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{MatMut, MatRef, Par};
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
 use crate::kernel::simd::dot;
 use crate::kernel::tile::Trapezoid;
@@ -18,7 +17,8 @@ use crate::kernel::tile::Trapezoid;
 ///
 /// When r < n the last n - r columns depend on the first r. For those the map gives what is left
 /// of `x` after that dependence, in units of the `slack` that rounding allows it.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
 pub(crate) struct Factor {
     /// Shared, so that making a rule from fitted ellipsoids copies little.
     upper: Arc<DMatrix<f64>>,

@@ -1,7 +1,6 @@
 //! A few rows with the Gram matrix of many, by blockwise Householder QR: 2 m n² multiply-adds.
 
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
 use crate::control::pieces;
 use crate::data::sample::Sample;
@@ -11,7 +10,8 @@ use crate::kernel::tile::{TILE, Tile, task_rows};
 use crate::{Control, Result};
 
 /// Reads `columns` as `(x - origin) / units`, and weights as shares of `total`.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone)]
+#[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
 pub(crate) struct Scaling {
     pub columns: Vec<usize>,
     pub origin: Vec<f64>,

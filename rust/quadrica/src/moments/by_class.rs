@@ -100,7 +100,8 @@ impl ClassMoments {
         Self { classes: parts.into_iter().map(convert).collect(), units }
     }
 
-    /// Class moments from their parts: the `units` of each column, and the moments of each class in them.
+    /// Class moments from their parts: the `units` of each column, and the moments of each class in
+    /// them.
     pub fn new(units: DVector<f64>, classes: Vec<Moments>) -> Result<Self> {
         let n = units.len();
         for Moments { weight, origin, offset, scatter } in &classes {
@@ -205,7 +206,8 @@ impl ClassMoments {
     }
 
     /// The average of the class means under `shares`, which sum to 1, in the data's own units; and
-    /// each mean's departure from it, one a column, in [`ClassMoments::units`]. 0 for an empty class.
+    /// each mean's departure from it, one a column, in [`ClassMoments::units`]. 0 for an empty
+    /// class.
     pub(crate) fn departures(&self, shares: &[f64]) -> (DVector<f64>, DMatrix<f64>) {
         let (n, anchor) = (self.units.len(), &self.classes[self.heaviest()]);
         let mut average = Moments {

@@ -94,8 +94,9 @@ pub(crate) struct RegularizedCovariance {
 }
 
 impl RegularizedCovariance {
-    /// From a covariance in the `class_moments`'s units, and the class means' `departures` from their
-    /// average, which it does not include. With `keep_dependent`, only constant columns are dropped.
+    /// From a covariance in the `class_moments`'s units, and the class means' `departures` from
+    /// their average, which it does not include. With `keep_dependent`, only constant columns are
+    /// dropped.
     pub fn new(
         class_moments: &ClassMoments,
         covariance: &Scatter,

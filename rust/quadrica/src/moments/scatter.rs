@@ -8,7 +8,8 @@ use crate::kernel::simd::{add_scaled, dot};
 use crate::linalg::triangular::{lower_gram, product, view};
 
 /// `Σ w (x - mean)(x - mean)ᵀ`, or a sum of such.
-#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
 pub enum Scatter {
     /// The symmetric matrix itself.
     Full(DMatrix<f64>),

@@ -5,7 +5,6 @@
 //! accuracy does not depend on how far the data sit from zero.
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
 use super::scatter::Scatter;
 use crate::control::pieces;
@@ -25,7 +24,8 @@ pub enum Detail {
 }
 
 /// The first two moments of weighted rows. All but `origin` are in units that are kept elsewhere.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
 pub struct Moments {
     /// The total weight, which may be 0.
     pub weight: f64,

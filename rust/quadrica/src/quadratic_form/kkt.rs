@@ -1,7 +1,7 @@
 //! The KKT check for capped row weights: how far from optimal they are, and which rows should move.
 //!
-//! The scores are the dual's gradient. At the optimum there is a threshold such that rows above it are
-//! at their cap, rows below it have no weight, and any row in between lies on it.
+//! The scores are the dual's gradient. At the optimum there is a threshold such that rows above it
+//! are at their cap, rows below it have no weight, and any row in between lies on it.
 
 use std::hint::select_unpredictable;
 
@@ -88,7 +88,8 @@ pub(crate) struct KktCheck {
     pub frank_wolfe_gap: f64,
     /// `Σ cap · max(score - threshold, 0)`.
     pub tail: f64,
-    /// The mean score of the rows strictly between their bounds: the threshold that the weights reflect.
+    /// The mean score of the rows strictly between their bounds: the threshold that the weights
+    /// reflect.
     pub floor: f64,
     /// How many such rows there are.
     pub free: usize,

@@ -8,7 +8,8 @@ use crate::{Control, Result};
 
 /// Which rows a sample takes: the `farthest`, and others with a chance of `rate` times their weight
 /// and their leverage.
-#[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Copy)]
+#[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
 pub(crate) struct LeverageSampling {
     pub farthest: usize,
     pub rate: f64,

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
 use crate::control::pieces;
 use crate::data::rows::Rows;
@@ -20,7 +19,8 @@ use crate::{Control, Error, Result};
 /// A row's score is `scale · |z|²`, where `z` is the row's `columns`, less `origin`, put through
 /// `outer` and then `inner`. Only thin data have an `inner`: their first map amplifies rounding, so
 /// it is kept exactly as the solver saw it.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
 pub(crate) struct Metric {
     columns: Vec<usize>,
     origin: Vec<f64>,

@@ -87,10 +87,11 @@ pub(super) fn concentrate(
             keys[..h].select_nth_unstable(h - reach);
             keys[h..].select_nth_unstable(reach);
             let edge = f64::from_bits(keys[h - reach])..=f64::from_bits(keys[h + reach]);
-            let band: Vec<usize> = (0..set.len()).filter(|&i| edge.contains(&scores[i])).collect();
-            if 2 * band.len() < set.len() {
-                let own: Vec<f64> = band.iter().map(|&i| subset.members[i]).collect();
-                let part = Working::beside(set.gather(&band), &own, &lifted, control)?;
+            let boundary: Vec<usize> =
+                (0..set.len()).filter(|&i| edge.contains(&scores[i])).collect();
+            if 2 * boundary.len() < set.len() {
+                let own: Vec<f64> = boundary.iter().map(|&i| subset.members[i]).collect();
+                let part = Working::beside(set.gather(&boundary), &own, &lifted, control)?;
                 let found = concentrate(
                     &part,
                     own.iter().sum::<f64>() as usize,
@@ -98,7 +99,10 @@ pub(super) fn concentrate(
                     steps,
                     control,
                 )?;
-                band.iter().zip(found.members).for_each(|(&i, member)| subset.members[i] = member);
+                boundary
+                    .iter()
+                    .zip(found.members)
+                    .for_each(|(&i, member)| subset.members[i] = member);
                 (subset.factor, subset.objective) = (found.factor, found.objective);
             }
         }

@@ -110,6 +110,7 @@ pub struct Robust<Subset = Vec<usize>> {
 }
 
 impl Robust {
+    #[cfg(feature = "distributed")]
     pub(super) fn of<New>(self, raw_support: New, reweighted: Reweighted<New>) -> Robust<New> {
         let Self { raw, consistency, objective, starts, agreeing, exhaustive, .. } = self;
         Robust {

@@ -16,6 +16,7 @@
 //! ```
 
 mod c_step;
+#[cfg(feature = "distributed")]
 pub mod distributed;
 mod estimate;
 mod in_memory;

@@ -7,4 +7,5 @@ pub(crate) mod pilot;
 mod spg;
 pub(crate) mod working;
 
+#[cfg(feature = "distributed")]
 mod swept;

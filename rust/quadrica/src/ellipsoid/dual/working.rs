@@ -150,8 +150,8 @@ impl Working {
         picked.chunks(TILE).map(gather).collect()
     }
 
-    /// Improves the weights until their Frank-Wolfe gap is within `tolerance` or stops falling. Gives `None`
-    /// if the starting weights have a singular scatter.
+    /// Improves the weights until their Frank-Wolfe gap is within `tolerance` or stops falling.
+    /// Gives `None` if the starting weights have a singular scatter.
     pub fn solve(&mut self, tolerance: f64, control: Control) -> Result<Option<Point>> {
         let Some(mut point) = self.point(self.lifted(&self.weights, control)?) else {
             return Ok(None);
@@ -160,7 +160,8 @@ impl Working {
         let mut scores = vec![0.0; k];
         self.score(&point.factor, &mut scores, control)?;
         let mut kkt = self.dual(&self.weights, &scores).check_kkt(control)?;
-        // A part may hold little of its whole's Frank-Wolfe gap, and must make progress all the same.
+        // A part may hold little of its whole's Frank-Wolfe gap, and must make progress all the
+        // same.
         let tolerance = tolerance.min(0.3 * kkt.frank_wolfe_gap).max(4e-15 * (n as f64).max(4.0));
         let mut steps_left = 0.4 * interior::cost_in_steps(k, n);
         let (mut spg, mut patience) = (None, Patience::default());
