@@ -4,9 +4,10 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -o -name Cargo.toml)
 OLDEST := .venv/oldest
-OLDEST_TESTS := tests/cli $(patsubst %,tests/test_%.py, \
-	dask dendrogram discriminants growth hidden_values input pairing plots promises saving \
-	weightless_classes)
+OLDEST_TESTS := tests/cli tests/growth tests/cluster/test_dendrogram.py \
+	tests/dask/test_dask.py tests/dask/test_pairing.py tests/discriminant/test_discriminants.py \
+	$(patsubst %,tests/contract/test_%.py, \
+		extension hidden_values input plots promises saving weightless_classes)
 # These compare with answers that older versions of scikit-learn and SciPy did not give.
 NEEDS_NEW_PEERS := agreement_with_scikit_learn or a_covariance_estimator or scipy_reads_the_same
 
@@ -19,10 +20,12 @@ demo: .venv/built
 
 test: .venv/plugins .venv/group-test
 	cargo test --locked
+	cargo test --locked --all-features
 	$(BIN)/python -m pytest
 
 lint: .venv/built .venv/group-test .venv/group-lint
 	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -62,7 +65,7 @@ paper: .venv/plugins
 	touch $@
 
 .venv/plugins: .venv/built $(shell find plugins -name '*.rs' -o -name '*.toml')
-	$(PIP) --no-deps --editable plugins/quadrica-svm
+	$(PIP) --no-deps --editable plugins/quadrica-svm --editable plugins/quadrica-pca
 	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop -m plugins/quadrica-taguchi/Cargo.toml
 	touch $@
 

@@ -13,7 +13,7 @@ from quadrica.plugins._check import example
 from sklearn.covariance import LedoitWolf
 from sklearn.model_selection import KFold
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent.parent / "saved"
 BUILT_IN = [name for name, method in q.methods().items() if method.origin == "quadrica"]
 
 
