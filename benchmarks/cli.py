@@ -9,7 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from .datasets import make_classes
+from tests.support.datasets import make_classes
+
 from .harness import Row, require, timed
 
 _SCRIPT = """

@@ -10,7 +10,8 @@ import pandas as pd
 import quadrica
 from sklearn import covariance, discriminant_analysis, linear_model, neighbors
 
-from .datasets import Array, make_classes
+from tests.support.datasets import Array, make_classes
+
 from .harness import Row, versus
 
 LDA = discriminant_analysis.LinearDiscriminantAnalysis

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -90,12 +89,6 @@ def versus(
     fastest = min(results, key=lambda name: results[name][0])
     require(agree(answer, results[fastest][1]), job)
     return Row(job, seconds, fastest, results[fastest][0], target)
-
-
-def peak_bytes() -> int:
-    """This process's peak memory, on Linux. ``ru_maxrss`` would count its parent's too."""
-    status = Path("/proc/self/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def require(holds: object, job: str) -> None:

@@ -8,12 +8,11 @@ import time
 
 import numpy as np
 import quadrica
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from sklearn.utils.parallel import Parallel, delayed
 
-from .datasets import Array, labelled
-
-RULES = ("bayes", "likelihood", "mahalanobis")
+from tests.support.datasets import Array, labelled
+from tests.support.paper import RULES, fisher_errors, folds, search
 
 #: The paper's best cells, and its Fisher baseline.
 PUBLISHED = {
@@ -47,14 +46,6 @@ PUBLISHED_SVM = dict(
 )
 
 
-def folds(rows: int) -> PredefinedSplit:
-    return PredefinedSplit(np.arange(rows) % 10)
-
-
-def search(X: Array, y: Array, rule: str) -> quadrica.EllipsoidClassifierCV:
-    return quadrica.EllipsoidClassifierCV(rule=rule, cv=folds(len(X))).fit(X, y)
-
-
 def nested_error(X: Array, y: Array, rule: str) -> float:
     """The honest error: each row is predicted by a search that never saw it."""
     wrong = (
@@ -62,21 +53,6 @@ def nested_error(X: Array, y: Array, rule: str) -> float:
         for train, test in folds(len(X)).split()
     )
     return float(sum(wrong) / len(X))
-
-
-def fisher_errors(X: Array, y: Array) -> Array:
-    """The paper's baseline: the three rules on class means and 1/(m - 1) covariances."""
-    classes, wrong = np.unique(y), np.zeros(len(RULES))
-    for train, test in folds(len(X)).split():
-        groups = [X[train][y[train] == label] for label in classes]
-        shapes = [quadrica.Ellipsoid(rows.mean(axis=0), np.cov(rows.T)) for rows in groups]
-        nearness = -0.5 * np.column_stack([shape.squared_distance(X[test]) for shape in shapes])
-        likelihood = nearness + np.array([shape.log_det_Q for shape in shapes])
-        bayes = likelihood + np.log([len(rows) for rows in groups])
-        wrong += [
-            np.sum(classes[g.argmax(axis=1)] != y[test]) for g in (bayes, likelihood, nearness)
-        ]
-    return wrong / len(X)
 
 
 def svm_errors(X: Array, y: Array) -> list[float]:

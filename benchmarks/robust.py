@@ -11,7 +11,8 @@ import numpy as np
 import quadrica
 from sklearn.covariance import EllipticEnvelope
 
-from .datasets import Array, make
+from tests.support.datasets import Array, make
+
 from .harness import Row, require, timed, versus
 
 #: Prints the best of a few times, and then the centre and covariance of the raw estimate.

@@ -11,7 +11,8 @@ import pandas as pd
 import quadrica
 from scipy.spatial.distance import pdist
 
-from .datasets import Array, growing_gaps, lattice, make
+from tests.support.datasets import Array, growing_gaps, lattice, make
+
 from .harness import Row, require, timed, versus
 
 
@@ -40,10 +41,10 @@ def _seconds(job: str, X: Array) -> float:
 
 def _ten_million() -> Row:
     script = (
-        "import time, numpy, quadrica, benchmarks.harness\n"
+        "import time, numpy, quadrica, tests.support.memory\n"
         "X = numpy.random.default_rng(0).standard_normal((10_000_000, 2))\n"
         "start = time.perf_counter(); quadrica.ward(X)\n"
-        "print(time.perf_counter() - start, benchmarks.harness.peak_bytes())"
+        "print(time.perf_counter() - start, tests.support.memory.peak_bytes())"
     )
     seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
     gigabytes = peak / 1e9

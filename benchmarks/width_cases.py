@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from .datasets import Array
+from tests.support.datasets import Array
 
 
 def _clumped(z: Array, rng: np.random.Generator) -> Array:

@@ -9,8 +9,9 @@ import numpy as np
 import quadrica
 from scipy import optimize, special
 
-from .datasets import Array
-from .growth import logistic
+from tests.support.curves import logistic
+from tests.support.datasets import Array
+
 from .width_cases import Case
 from .width_contest import Contest, Method, Operation
 

@@ -10,9 +10,10 @@ import quadrica
 from scipy import special
 from sklearn.covariance import EmpiricalCovariance
 
-from . import convex
-from .datasets import Array
-from .ellipsoid import certified_gap
+from tests.support import convex
+from tests.support.datasets import Array
+from tests.support.duality import certified_gap
+
 from .robust import in_r
 from .width_cases import Case
 from .width_contest import Contest, Method, Operation, Timed, gram

@@ -11,7 +11,8 @@ from scipy.cluster import hierarchy, vq
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
-from .datasets import Array
+from tests.support.datasets import Array
+
 from .width_cases import Case
 from .width_contest import Call, Contest, Method, Operation, mostly_equal, same_partition
 

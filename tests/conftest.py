@@ -5,7 +5,7 @@ import textwrap
 import matplotlib
 import pytest
 
-from benchmarks import datasets
+from tests.support import datasets
 
 matplotlib.use("Agg")
 

@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook
 from quadrica.plugins._check import example
 from sklearn.svm import NuSVC
 
-from benchmarks.datasets import make_classes
+from tests.support.datasets import make_classes
 
 CLEAN = (
     "size,mass,note,kind\n1.5,1200.25,x,a\n2.5,1300.5,y,a\n2,1100.75,z,a\n"

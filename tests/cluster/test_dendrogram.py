@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import calinski_harabasz_score, pairwise_distances_argmin
 
-from benchmarks.datasets import make
+from tests.support.datasets import make
 
 X = make("blobs", 400, 3)
 TREE = q.ward(X)

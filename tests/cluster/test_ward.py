@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
-from benchmarks.datasets import growing_gaps, lattice, make
+from tests.support.datasets import growing_gaps, lattice, make
 
 SEARCHES = ["auto", "tree", "products"]
 LINE = np.array([[0.0], [1], [3], [7]])

@@ -7,7 +7,7 @@ import pytest
 import quadrica as q
 import scipy.sparse
 
-from benchmarks.datasets import make
+from tests.support.datasets import make
 
 X = np.round(100 * make("normal", 1500, 7))
 NAMES = list("abcdefg")

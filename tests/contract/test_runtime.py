@@ -10,7 +10,7 @@ import threadpoolctl
 from numpy.testing import assert_array_equal
 from quadrica._runtime import thread_count
 
-from benchmarks.datasets import make
+from tests.support.datasets import make
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")
 
@@ -39,7 +39,7 @@ def test_thread_limits_are_obeyed(python):
 def test_extra_memory_is_a_few_numbers_a_row(python, beta):
     script = f"""
         import numpy as np, quadrica
-        from benchmarks.harness import peak_bytes
+        from tests.support.memory import peak_bytes
         X = np.random.default_rng(0).standard_normal((1_000_000, 20))
         before = peak_bytes()
         quadrica.minimum_volume_ellipsoid(X, {beta}, n_jobs=2)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.covariance import EmpiricalCovariance
 
-from benchmarks.datasets import make
+from tests.support.datasets import make
 
 X = make("correlated", 3000, 5)
 

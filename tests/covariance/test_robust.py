@@ -9,7 +9,7 @@ import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from benchmarks.datasets import make, make_classes
+from tests.support.datasets import make, make_classes
 
 both = pytest.mark.parametrize("kind", [q.RobustMCD, q.RobustMVE])
 

@@ -13,7 +13,7 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.dask import awkward, certified_gap
+from tests.support.partitions import awkward, certified_gap
 
 M = 30_000
 PARTITIONINGS = {

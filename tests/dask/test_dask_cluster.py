@@ -14,7 +14,7 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.dask import awkward, two_workers
+from tests.support.partitions import awkward, two_workers
 
 X = awkward("heavy", 60_000, 4, 0)
 Y = (X[:, 0] + X[:, 1] > 0) * 1

@@ -12,7 +12,7 @@ import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import train_test_split
 
-from benchmarks.dask import two_workers
+from tests.support.partitions import two_workers
 
 ROWS = 600
 COLUMNS = ["u", "v"]

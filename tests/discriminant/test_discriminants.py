@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.datasets import make, make_classes
+from tests.support.datasets import make, make_classes
 
 GAUSSIANS = [q.LinearDiscriminant, q.QuadraticDiscriminant]
 PEERS = dict(

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import NearestCentroid
 
-from benchmarks.datasets import make, make_classes
+from tests.support.datasets import make, make_classes
 
 SQUARE = [[0, 0], [0, 1], [1, 0], [1, 1]]
 TEXTBOOK = np.array([[11, 8], [10, 10], [6, 3], [6, 5], [2, 8], [1, 2]]), [1, 1, 1, 0, 0, 0]

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GroupKFold, ShuffleSplit, cross_val_predict
 
-from benchmarks import paper
-from benchmarks.datasets import make_classes
+from tests.support import paper
+from tests.support.datasets import make_classes
 
 #: Rows wrong under the three rules: in the best cell, and at beta 0.
 COUNTS = {

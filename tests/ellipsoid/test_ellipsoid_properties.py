@@ -8,8 +8,8 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.datasets import KINDS, make
-from benchmarks.ellipsoid import certified_gap
+from tests.support.datasets import KINDS, make
+from tests.support.duality import certified_gap
 
 
 def tail_mean(scores, beta):

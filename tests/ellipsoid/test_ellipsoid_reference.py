@@ -7,8 +7,8 @@ import pytest
 import quadrica as q
 from numpy.testing import assert_allclose
 
-from benchmarks import convex
-from benchmarks.datasets import make
+from tests.support import convex
+from tests.support.datasets import make
 
 
 @pytest.mark.parametrize(

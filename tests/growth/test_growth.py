@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 from sklearn.model_selection import GridSearchCV, KFold
 
-from benchmarks.growth import logistic, random_curve, scipy_rss
+from tests.support.curves import logistic, random_curve, scipy_rss
 
 T = np.arange(21.0)
 L = logistic(T, 100, 0.5, 10)

@@ -1,4 +1,4 @@
-"""Made-up tables of many shapes, and the public reference data. The tests use them too."""
+"""Made-up tables of many shapes, and the public reference data."""
 
 import csv
 import os

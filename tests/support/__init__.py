@@ -1,0 +1,1 @@
+"""Data generators and reference checks. The benchmarks import them too."""
