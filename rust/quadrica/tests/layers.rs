@@ -40,6 +40,8 @@ fn tokens(source: &str) -> Vec<&str> {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let length = if rest.starts_with("//") {
             rest.find('\n').unwrap_or(rest.len())
+        } else if let Some(raw) = rest.strip_prefix("r\"") {
+            raw.find('"').unwrap() + 3
         } else if first == '"' {
             string_length(rest)
         } else if rest.starts_with("::") {
