@@ -23,7 +23,7 @@ class Moments:
     They stay accurate far from the origin, and merge, so a fit from them works on Dask.
     """
 
-    def __init__(self, summary: _core.Summary) -> None:
+    def __init__(self, summary: _core.ClassMoments) -> None:
         self.kernel = summary
 
     @classmethod
@@ -37,7 +37,7 @@ class Moments:
     ) -> Self:
         codes, count = (None, 1) if labels is None else (labels.codes, len(labels.classes))
         with Job(table, n_jobs) as run:
-            return cls(_core.Summary((table.values, codes, weights), count, keep, run))
+            return cls(_core.ClassMoments((table.values, codes, weights), count, keep, run))
 
     def merged(self, other: Self, keep: Keep = "classes") -> Self:
         """Those of both sets of rows, whose classes must be the same."""
@@ -49,7 +49,7 @@ class Moments:
         zeros, root = [0.0] * len(units), np.empty((len(units), 0))
         empty = {"weight": 0, "origin": zeros, "offset": zeros, "form": "root", "scatter": root}
         chosen = [empty if at is None else classes[at] for at in places]
-        return type(self)(_core.Summary.from_parts(units, chosen))
+        return type(self)(_core.ClassMoments.from_parts(units, chosen))
 
     def for_classes(self, own: NDArray[Any], wanted: NDArray[Any]) -> Self:
         """From one entry for each of ``own`` to one for each of ``wanted``, which include those."""
@@ -79,7 +79,7 @@ class Moments:
         return dict(zip(("units", "classes"), self.kernel.to_parts(), strict=True))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.kernel = _core.Summary.from_parts(state["units"], state["classes"])
+        self.kernel = _core.ClassMoments.from_parts(state["units"], state["classes"])
 
     def __repr__(self) -> str:
         return f"Moments(weights={self.weights.tolist()})"

@@ -104,7 +104,7 @@ class KernelClassifier(Classifier):
 
     used_columns_: Indices
 
-    def decision_rule(self) -> _core.Rule:
+    def decision_rule(self) -> _core.DecisionRule:
         raise NotImplementedError
 
     def rule_values(self, X: Data, form: str = "plain") -> Floats:

@@ -52,17 +52,17 @@ class Ellipsoid:
     saved_state: ClassVar[saved.State] = {"center": saved.floats("n"), "feature_names": _are_names}
 
     #: The core's form of it, for kernels.
-    kernel: _core.Shape
+    kernel: _core.Ellipsoid
     #: The names of the columns that it was fitted on, if they had any.
     feature_names: tuple[str, ...] | None
 
     def __init__(self, center: Data, covariance: Data) -> None:
         matrix = as_table(covariance, "covariance")
-        self.kernel = _core.Shape(as_vector(center, "center"), matrix.values.astype(np.float64))
+        self.kernel = _core.Ellipsoid(as_vector(center, "center"), matrix.values.astype(np.float64))
         self.feature_names = matrix.names
 
     @classmethod
-    def from_kernel(cls, shape: _core.Shape, names: tuple[str, ...] | None) -> Self:
+    def from_kernel(cls, shape: _core.Ellipsoid, names: tuple[str, ...] | None) -> Self:
         self = cls.__new__(cls)
         self.kernel, self.feature_names = shape, names
         return self
@@ -71,7 +71,7 @@ class Ellipsoid:
         return {"parts": self.kernel.to_parts(), "feature_names": self.feature_names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.kernel = _core.Shape.from_parts(state["parts"])
+        self.kernel = _core.Ellipsoid.from_parts(state["parts"])
         self.feature_names = state["feature_names"]
 
     @property
@@ -156,14 +156,14 @@ class Ellipsoid:
         norms = np.where(largest > 0, np.linalg.norm(root, axis=0), 1)
         return root / norms, np.where(largest > 0, largest * norms, 1)
 
-    def standard_rule(self, slopes: Floats, spreads: Floats) -> _core.Rule:
+    def standard_rule(self, slopes: Floats, spreads: Floats) -> _core.DecisionRule:
         """Linear functions of the standardised columns, one a row of ``slopes``."""
         with np.errstate(over="ignore"):
             slopes = np.clip(slopes / spreads, -1e300, 1e300)
-        return _core.Rule.linear((self.center, slopes, np.zeros(len(slopes))), False)
+        return _core.DecisionRule.linear((self.center, slopes, np.zeros(len(slopes))), False)
 
     @cached_property
-    def residual_rule(self) -> _core.Rule:
+    def residual_rule(self) -> _core.DecisionRule:
         """How many standard deviations each cell is from what its row's other cells predict."""
         root, spreads = self.standard_root()
         # The ridge matters only to a flat fit, where it lets a broken constraint stand out.

@@ -68,14 +68,14 @@ class LinearClassifier(KernelClassifier):
     def _deciding_functions(self) -> Functions:
         return never_predicting(self.functions(), self.weightless_classes())
 
-    def decision_rule(self) -> _core.Rule:
-        return _core.Rule.linear(self._deciding_functions(), True)
+    def decision_rule(self) -> _core.DecisionRule:
+        return _core.DecisionRule.linear(self._deciding_functions(), True)
 
     @rowwise
     def decision_function(self, X: Data) -> Floats:
         """One function a class; with two classes just one, positive for ``classes_[1]``."""
         table = self.new_rows(X)
-        rule = _core.Rule.linear(self._deciding_functions(), False)
+        rule = _core.DecisionRule.linear(self._deciding_functions(), False)
         with Job(table, self.n_jobs) as run:
             values = rule.values(table.values, "plain", run)
         return values.ravel() if len(self.classes_) == 2 else values

@@ -33,17 +33,17 @@ class QuadraticClassifier(Probabilities):
     pooling_: Floats
 
     def set_rule(
-        self, shapes: list[_core.Shape], fit: dict[str, Any], names: tuple[str, ...] | None
+        self, shapes: list[_core.Ellipsoid], fit: dict[str, Any], names: tuple[str, ...] | None
     ) -> None:
         used = names and tuple(names[j] for j in fit["columns"])
         self.ellipsoids_ = [Ellipsoid.from_kernel(shape, used) for shape in shapes]
         self.intercepts_ = np.array(fit["intercepts"], dtype=np.float64)
         self.used_columns_ = np.array(fit["columns"], dtype=np.intp)
 
-    def decision_rule(self) -> _core.Rule:
+    def decision_rule(self) -> _core.DecisionRule:
         shapes = [ellipsoid.kernel for ellipsoid in self.ellipsoids_]
         intercepts, columns = self.intercepts_.tolist(), self.used_columns_.tolist()
-        return _core.Rule.quadratic(shapes, intercepts, columns, self.n_features_in_)
+        return _core.DecisionRule.quadratic(shapes, intercepts, columns, self.n_features_in_)
 
     def typical_row(self) -> Floats:
         centre = np.zeros(self.n_features_in_)

@@ -111,7 +111,9 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         table = self.new_rows(X)
         with Job(table, self.n_jobs) as run:
             return (
-                _core.Rule.nearest(self.cluster_centers_).predict(table.values, run).view(np.intp)
+                _core.DecisionRule.nearest(self.cluster_centers_)
+                .predict(table.values, run)
+                .view(np.intp)
             )
 
     def table(self) -> Table:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def estimate(
-    rows: Training, found: tuple[_core.Shape, Any, float]
+    rows: Training, found: tuple[_core.Ellipsoid, Any, float]
 ) -> tuple[Ellipsoid, Data, float]:
     """A kernel's ellipsoid, the mask of the rows that it rests on, and its consistency factor."""
     return Ellipsoid.from_kernel(found[0], rows.table.names), rows.mask(found[1]), found[2]

@@ -78,7 +78,7 @@ class _Gaussian(Incremental, Probabilities):
                     "scatter": scatter,
                 }
             )
-        moments = Moments(_core.Summary.from_parts([1.0] * n, classes).normalised())
+        moments = Moments(_core.ClassMoments.from_parts([1.0] * n, classes).normalised())
         return moments.for_classes(labels.classes[weighted], labels.classes)
 
     def _check_partitioned(self, X: Data) -> None:
@@ -250,7 +250,7 @@ class LinearDiscriminant(
         table, count = self.new_rows(X), self._n_features_out
         if count == 0:
             return np.empty((len(table.values), 0))
-        rule = _core.Rule.linear((self.origin_, self.scalings_.T, np.zeros(count)), False)
+        rule = _core.DecisionRule.linear((self.origin_, self.scalings_.T, np.zeros(count)), False)
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, "plain", run)
 

@@ -109,8 +109,8 @@ class NearestPrototype(MomentClassifier):
         self.prototypes_, self.prototype_labels_ = prototypes, owners
         self.used_columns_ = np.arange(prototypes.shape[1])
 
-    def decision_rule(self) -> _core.Rule:
-        return _core.Rule.nearest(self.prototypes_)
+    def decision_rule(self) -> _core.DecisionRule:
+        return _core.DecisionRule.nearest(self.prototypes_)
 
     def typical_row(self) -> Floats:
         return self.prototypes_.mean(axis=0)
@@ -133,7 +133,7 @@ class NearestPrototype(MomentClassifier):
 
     def _evaluate(self, X: Data, origin: Floats) -> Floats:
         table, slopes = self.new_rows(X), self.prototypes_ - origin
-        rule = _core.Rule.linear((origin, slopes, _half_squares(slopes)), False)
+        rule = _core.DecisionRule.linear((origin, slopes, _half_squares(slopes)), False)
         with Job(table, self.n_jobs) as run:
             return rule.values(table.values, "plain", run)
 

@@ -16,9 +16,9 @@ def _leads(values: Floats, codes: Indices, functions: Functions, n_jobs: int | N
     with Job(None, n_jobs) as run:
         origin, slopes, at_origin = functions
         if len(slopes) == 2:
-            second = _core.Rule.linear((origin, slopes[1:], at_origin[1:]), False)
+            second = _core.DecisionRule.linear((origin, slopes[1:], at_origin[1:]), False)
             return second.values(values, "plain", run).ravel() * (2 * codes - 1)
-        scores = _core.Rule.linear(functions, True).values(values, "plain", run)
+        scores = _core.DecisionRule.linear(functions, True).values(values, "plain", run)
     rows = np.arange(len(codes))
     own, scores[rows, codes] = scores[rows, codes], -np.inf
     return own - scores.max(axis=1)

@@ -2,25 +2,24 @@
 
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
-use quadrica::DecisionRule;
 
 use crate::convert::{Array, Grid, Table, grid, raise};
 use crate::discriminant::Functions;
-use crate::ellipsoid::Shape;
+use crate::quadratic_form::Ellipsoid;
 use crate::run::Run;
 
 #[pyclass(frozen, module = "quadrica._core")]
-pub struct Rule(DecisionRule);
+pub struct DecisionRule(quadrica::DecisionRule);
 
 #[pymethods]
-impl Rule {
+impl DecisionRule {
     #[staticmethod]
     /// With `classify`, one function stands for two classes.
     fn linear(functions: Functions, classify: bool) -> PyResult<Self> {
         let functions = functions.owned()?;
         let rule = match classify {
             true => functions.rule(),
-            false => DecisionRule::linear(
+            false => quadrica::DecisionRule::linear(
                 functions.origin.data.into(),
                 functions.slopes,
                 functions.values.data.into(),
@@ -31,18 +30,20 @@ impl Rule {
 
     #[staticmethod]
     fn nearest(centers: Table) -> PyResult<Self> {
-        DecisionRule::nearest(centers.rows()?).map(Self).map_err(raise)
+        quadrica::DecisionRule::nearest(centers.rows()?).map(Self).map_err(raise)
     }
 
     #[staticmethod]
     fn quadratic(
-        shapes: Vec<PyRef<Shape>>,
+        shapes: Vec<PyRef<Ellipsoid>>,
         intercepts: Vec<f64>,
         columns: Vec<usize>,
         width: usize,
     ) -> PyResult<Self> {
         let ellipsoids: Vec<_> = shapes.iter().map(|shape| shape.0.clone()).collect();
-        DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, width).map(Self).map_err(raise)
+        quadrica::DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, width)
+            .map(Self)
+            .map_err(raise)
     }
 
     fn predict<'py>(&self, py: Python<'py>, table: Table, run: Run) -> PyResult<Array<'py, usize>> {

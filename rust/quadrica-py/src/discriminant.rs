@@ -8,9 +8,9 @@ use quadrica::discriminant::{
 };
 
 use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, raise};
-use crate::ellipsoid::Shape;
+use crate::moments::ClassMoments;
+use crate::quadratic_form::Ellipsoid;
 use crate::run::Run;
-use crate::summary::Summary;
 
 /// `(origin, slopes with one row a function, values at the origin)`.
 #[derive(FromPyObject)]
@@ -55,7 +55,7 @@ impl From<Share> for Shrinkage {
 }
 
 /// The multiply-adds in factorising one covariance for each of `count` classes.
-fn factorising(summary: &Summary, count: usize) -> f64 {
+fn factorising(summary: &ClassMoments, count: usize) -> f64 {
     (summary.0.units().len() as f64 + 8.0).powi(3) * count as f64
 }
 
@@ -86,7 +86,7 @@ pub struct Linear<'py> {
 #[pyfunction]
 pub fn linear<'py>(
     py: Python<'py>,
-    summary: &Summary,
+    summary: &ClassMoments,
     priors: Option<Vec<f64>>,
     shrinkage: Share,
     run: Run,
@@ -106,34 +106,44 @@ pub fn linear<'py>(
 }
 
 #[pyfunction]
-pub fn pooled_ellipsoid(py: Python, summary: &Summary, shrinkage: Share) -> PyResult<Shape> {
-    py.detach(|| kernel::pooled_ellipsoid(&summary.0, shrinkage.into())).map(Shape).map_err(raise)
+pub fn pooled_ellipsoid(
+    py: Python,
+    summary: &ClassMoments,
+    shrinkage: Share,
+) -> PyResult<Ellipsoid> {
+    py.detach(|| kernel::pooled_ellipsoid(&summary.0, shrinkage.into()))
+        .map(Ellipsoid)
+        .map_err(raise)
 }
 
 #[pyfunction]
 pub fn fisher<'py>(
     py: Python<'py>,
-    summary: &Summary,
+    summary: &ClassMoments,
     k: Option<[f64; 2]>,
 ) -> PyResult<Model<'py>> {
     Ok(Model::new(py, py.detach(|| kernel::fisher(&summary.0, k)).map_err(raise)?))
 }
 
 #[pyfunction]
-pub fn least_squares<'py>(py: Python<'py>, summary: &Summary, alpha: f64) -> PyResult<Model<'py>> {
+pub fn least_squares<'py>(
+    py: Python<'py>,
+    summary: &ClassMoments,
+    alpha: f64,
+) -> PyResult<Model<'py>> {
     Ok(Model::new(py, py.detach(|| kernel::least_squares(&summary.0, alpha)).map_err(raise)?))
 }
 
 #[pyfunction]
-pub fn gaussian(py: Python, summary: &Summary) -> PyResult<(Shape, bool)> {
+pub fn gaussian(py: Python, summary: &ClassMoments) -> PyResult<(Ellipsoid, bool)> {
     let kernel::Gaussian { ellipsoid, is_rough } =
         py.detach(|| kernel::gaussian(&summary.0)).map_err(raise)?;
-    Ok((Shape(ellipsoid), is_rough))
+    Ok((Ellipsoid(ellipsoid), is_rough))
 }
 
 #[derive(IntoPyObject)]
 pub struct Quadratic {
-    ellipsoids: Vec<Shape>,
+    ellipsoids: Vec<Ellipsoid>,
     intercepts: Vec<f64>,
     priors: Vec<f64>,
     shrinkage: Vec<f64>,
@@ -146,7 +156,7 @@ pub struct Quadratic {
 #[pyfunction]
 pub fn quadratic(
     py: Python,
-    summary: &Summary,
+    summary: &ClassMoments,
     priors: Option<Vec<f64>>,
     shrinkage: Share,
     run: Run,
@@ -164,7 +174,7 @@ pub fn quadratic(
     } = run.go(py, work, |control| {
         kernel::quadratic(&summary.0, priors.as_deref(), shrinkage.into(), control)
     })?;
-    let ellipsoids = ellipsoids.into_iter().map(Shape).collect();
+    let ellipsoids = ellipsoids.into_iter().map(Ellipsoid).collect();
     let kernel::Treatment { columns, separating, .. } = treatment;
     Ok(Quadratic { ellipsoids, intercepts, priors, shrinkage, ranks, pooling, columns, separating })
 }
@@ -173,7 +183,7 @@ pub fn quadratic(
 #[pyfunction]
 pub fn descend<'py>(
     py: Python<'py>,
-    summary: &Summary,
+    summary: &ClassMoments,
     online: Option<(Table, Indices, Option<Vector>, Option<u64>)>,
     start: Option<Functions>,
     schedule: (f64, Option<f64>, f64, usize),

@@ -1,109 +1,17 @@
 //! Ellipsoids, their solvers and their classifier. Results go back as dictionaries of named fields.
 
-use numpy::{IntoPyArray, ToPyArray};
+use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrica::MetricParts;
-use quadrica::ellipsoid::{self as kernel, Ellipsoid, Fold, Options, Rule, distributed};
+use quadrica::ellipsoid::{self as kernel, Fold, Options, Rule, distributed};
 
-use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, owned, raise};
+use crate::convert::{Array, Indices, Table};
 use crate::distributed::{Data, PerRow, Place};
+use crate::quadratic_form::Ellipsoid;
 use crate::run::{Run, passes};
 
 /// A solve costs about this many passes over small data.
 const SOLVE: usize = 30;
-
-#[pyclass(frozen, module = "quadrica._core")]
-pub struct Shape(pub Ellipsoid);
-
-#[derive(FromPyObject, IntoPyObject)]
-#[pyo3(from_item_all)]
-struct Parts<M> {
-    columns: Vec<usize>,
-    origin: Vec<f64>,
-    maps: Vec<(M, Vec<f64>)>,
-    slack: Vec<f64>,
-    scale: f64,
-}
-
-#[pymethods]
-impl Shape {
-    #[new]
-    fn new(py: Python, center: Vector, covariance: Matrix) -> PyResult<Self> {
-        let (center, covariance) = (center.as_slice()?, owned(&covariance));
-        py.detach(|| Ellipsoid::new(center, &covariance)).map(Self).map_err(raise)
-    }
-
-    #[staticmethod]
-    fn from_parts(parts: Parts<Matrix>) -> PyResult<Self> {
-        let Parts { columns, origin, maps, slack, scale } = parts;
-        let maps = maps.into_iter().map(|(upper, offset)| (owned(&upper), offset)).collect();
-        Ellipsoid::from_parts(MetricParts { columns, origin, maps, slack, scale })
-            .map(Self)
-            .map_err(raise)
-    }
-
-    fn to_parts<'py>(&self, py: Python<'py>) -> Parts<Grid<'py>> {
-        let MetricParts { columns, origin, maps, slack, scale } = self.0.to_parts();
-        let maps = maps.into_iter().map(|(upper, offset)| (upper.to_pyarray(py), offset)).collect();
-        Parts { columns, origin, maps, slack, scale }
-    }
-
-    #[getter]
-    fn columns(&self) -> usize {
-        self.0.columns()
-    }
-
-    #[getter]
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn center<'py>(&self, py: Python<'py>) -> Array<'py> {
-        self.0.center().as_slice().to_pyarray(py)
-    }
-
-    fn covariance<'py>(&self, py: Python<'py>) -> PyResult<Grid<'py>> {
-        Ok(py.detach(|| self.0.covariance()).map_err(raise)?.to_pyarray(py))
-    }
-
-    fn axes<'py>(&self, py: Python<'py>, run: Run) -> PyResult<(Array<'py>, Grid<'py>)> {
-        let work = 30.0 * self.0.columns() as f64 * (self.0.rank() as f64).powi(2);
-        let axes = run.go(py, work, |control| self.0.axes(control))?;
-        Ok((axes.lengths.into_pyarray(py), axes.directions.to_pyarray(py)))
-    }
-
-    fn root<'py>(&self, py: Python<'py>) -> Grid<'py> {
-        self.0.root().to_pyarray(py)
-    }
-
-    fn log_det_q(&self, py: Python) -> f64 {
-        py.detach(|| self.0.log_det_q())
-    }
-
-    fn squared_distance<'py>(
-        &self,
-        py: Python<'py>,
-        table: Table,
-        run: Run,
-    ) -> PyResult<Array<'py>> {
-        let rows = table.rows()?;
-        let scores =
-            run.go(py, passes(rows, 1), |control| self.0.squared_distance(rows, control))?;
-        Ok(scores.into_pyarray(py))
-    }
-
-    fn log_likelihood(&self, py: Python, data: Data, beta: f64, run: Run) -> PyResult<f64> {
-        match data.place()? {
-            Place::InMemory { rows, weights, .. } => run.go(py, passes(rows, 2), |control| {
-                self.0.log_likelihood(rows, weights, beta, control)
-            }),
-            Place::Distributed(line) => run.go(py, f64::INFINITY, |control| {
-                distributed::log_likelihood(line, &self.0, beta, control)
-            }),
-        }
-    }
-}
 
 /// `(tol, max_iter)`.
 #[derive(FromPyObject)]
@@ -117,7 +25,7 @@ impl From<Stop> for Options {
 
 #[derive(IntoPyObject)]
 pub struct Fit<'py> {
-    ellipsoid: Shape,
+    ellipsoid: Ellipsoid,
     weights: Bound<'py, PyAny>,
     beta: f64,
     objective: f64,
@@ -131,7 +39,7 @@ impl<'py> Fit<'py> {
     fn new(py: Python<'py>, fit: kernel::Fit<impl PerRow>) -> PyResult<Self> {
         let kernel::Fit { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged } =
             fit;
-        let (ellipsoid, weights) = (Shape(ellipsoid), weights.into_python(py)?);
+        let (ellipsoid, weights) = (Ellipsoid(ellipsoid), weights.into_python(py)?);
         Ok(Self { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged })
     }
 }
@@ -195,7 +103,7 @@ fn rule_named(name: &str) -> PyResult<Rule> {
 
 #[derive(IntoPyObject)]
 struct ClassFit {
-    ellipsoid: Shape,
+    ellipsoid: Ellipsoid,
     weight: f64,
     rank: usize,
     shrinkage: f64,
@@ -230,7 +138,7 @@ pub fn fit_classifier(
     }?;
     let classes = classes.into_iter().map(|class| {
         let kernel::ClassFit { ellipsoid, weight, rank, shrinkage, gap, n_iter } = class;
-        ClassFit { ellipsoid: Shape(ellipsoid), weight, rank, shrinkage, gap, n_iter }
+        ClassFit { ellipsoid: Ellipsoid(ellipsoid), weight, rank, shrinkage, gap, n_iter }
     });
     Ok(Classifier { classes: classes.collect(), intercepts, columns })
 }

@@ -8,11 +8,12 @@ mod discriminant;
 mod distributed;
 mod ellipsoid;
 mod growth;
+mod moments;
 #[cfg(target_os = "linux")]
 mod pages;
+mod quadratic_form;
 mod robust;
 mod run;
-mod summary;
 mod ward;
 
 use pyo3::prelude::*;
@@ -22,7 +23,7 @@ mod _core {
     #[pymodule_export]
     use crate::cells::{Cells, first_rows};
     #[pymodule_export]
-    use crate::decision::Rule;
+    use crate::decision::DecisionRule;
     #[pymodule_export]
     use crate::discriminant::{
         Perceptron, descend, fisher, gaussian, least_squares, linear, pooled_ellipsoid, quadratic,
@@ -30,15 +31,15 @@ mod _core {
     #[pymodule_export]
     use crate::distributed::{answer, held_values, merge_replies};
     #[pymodule_export]
-    use crate::ellipsoid::{
-        Shape, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
-    };
+    use crate::ellipsoid::{ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas};
+    #[pymodule_export]
+    use crate::moments::{ClassMoments, group_items};
+    #[pymodule_export]
+    use crate::quadratic_form::Ellipsoid;
     #[pymodule_export]
     use crate::robust::{fit_robust, pvalues, reweight};
     #[pymodule_export]
     use crate::run::available_cores;
-    #[pymodule_export]
-    use crate::summary::{Summary, group_items};
     #[pymodule_export]
     use crate::ward::{check_linkage, cut, leaves, sums_below, ward, ward_from_distances};
 

@@ -7,16 +7,16 @@ use quadrica::robust::{self as kernel, Criterion, Options, distributed};
 
 use crate::convert::{Array, Vector};
 use crate::distributed::{Data, PerRow, Place};
-use crate::ellipsoid::Shape;
+use crate::quadratic_form::Ellipsoid;
 use crate::run::{Run, passes};
 
 /// An ellipsoid, the rows that it rests on, and the factor that makes it consistent.
 #[derive(IntoPyObject)]
-pub struct Estimate<'py>(Shape, Bound<'py, PyAny>, f64);
+pub struct Estimate<'py>(Ellipsoid, Bound<'py, PyAny>, f64);
 
 impl<'py> Estimate<'py> {
     fn new(py: Python<'py>, found: kernel::Reweighted<impl PerRow>) -> PyResult<Self> {
-        Ok(Self(Shape(found.ellipsoid), found.support.into_python(py)?, found.consistency))
+        Ok(Self(Ellipsoid(found.ellipsoid), found.support.into_python(py)?, found.consistency))
     }
 }
 
@@ -32,7 +32,11 @@ pub struct Robust<'py> {
 impl<'py> Robust<'py> {
     fn new(py: Python<'py>, found: kernel::Robust<impl PerRow>) -> PyResult<Self> {
         Ok(Self {
-            raw: Estimate(Shape(found.raw), found.raw_support.into_python(py)?, found.consistency),
+            raw: Estimate(
+                Ellipsoid(found.raw),
+                found.raw_support.into_python(py)?,
+                found.consistency,
+            ),
             reweighted: Estimate::new(py, found.reweighted)?,
             objective: found.objective,
             search: (found.starts, found.agreeing, found.exhaustive),
@@ -68,7 +72,7 @@ pub fn fit_robust<'py>(
 pub fn reweight<'py>(
     py: Python<'py>,
     data: Data,
-    shape: &Shape,
+    shape: &Ellipsoid,
     run: Run,
 ) -> PyResult<Estimate<'py>> {
     match data.place()? {

@@ -262,8 +262,11 @@ pub enum Error {
         folds: usize,
     },
     /// A class has no row of positive weight.
-    #[error("every class needs a row of positive weight")]
-    WeightlessClass,
+    #[error("class {class} needs a row of positive weight")]
+    WeightlessClass {
+        /// The class, counting from 0.
+        class: usize,
+    },
     /// A label is not less than the number of classes.
     #[error("row {row} has the label {label}, but there are {classes} classes")]
     Label {

@@ -89,8 +89,9 @@ pub fn fit_classifier(
     options.check()?;
     let samples = classes::split(rows, labels, betas.len(), weights, control)?
         .into_iter()
-        .collect::<Option<Vec<_>>>();
-    let samples = samples.ok_or(Error::WeightlessClass)?;
+        .enumerate()
+        .map(|(class, sample)| sample.ok_or(Error::WeightlessClass { class }))
+        .collect::<Result<Vec<_>>>()?;
     let done = AtomicUsize::new(0);
     let keep = |_, fit| {
         control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / betas.len() as f64);

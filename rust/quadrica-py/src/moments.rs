@@ -12,7 +12,7 @@ use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, optional, owne
 use crate::run::{Run, passes};
 
 #[pyclass(frozen, module = "quadrica._core")]
-pub struct Summary(pub quadrica::ClassMoments);
+pub struct ClassMoments(pub quadrica::ClassMoments);
 
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
@@ -25,7 +25,7 @@ struct Class<M> {
 }
 
 #[pymethods]
-impl Summary {
+impl ClassMoments {
     /// Without `labels`, all rows are one class.
     #[new]
     fn new(
