@@ -47,10 +47,11 @@ test-oldest: $(OLDEST)/ready
 	$(OLDEST)/bin/python -m pytest -W ignore::DeprecationWarning $(OLDEST_TESTS) \
 		-k "not ($(NEEDS_NEW_PEERS))"
 
-# ONLY names families, MATCH picks rows by words, and MARKDOWN is a file to write the table to.
+# ONLY names families, or the group headline or width. MATCH picks rows by words. MARKDOWN is a file
+# to write the table to. ONLY_OURS=1 skips the peers and the checks.
 bench: .venv/built .venv/group-bench
 	$(BIN)/python -m benchmarks $(ONLY) $(if $(MATCH),--match "$(MATCH)") \
-		$(if $(MARKDOWN),--markdown "$(MARKDOWN)")
+		$(if $(MARKDOWN),--markdown "$(MARKDOWN)") $(if $(ONLY_OURS),--only-ours)
 
 paper: .venv/plugins
 	$(BIN)/python -m benchmarks.paper

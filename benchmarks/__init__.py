@@ -1,1 +1,5 @@
-"""Timings beside peers, in one run, with the answers checked."""
+"""Timings beside peers, in one run, with the answers checked.
+
+``job`` declares a row, ``runner`` times it and ``report`` prints it. ``cases`` makes the inputs,
+and ``sweep`` makes many jobs of one operation. Each family's module lists its rows in ``jobs``.
+"""

@@ -2,57 +2,75 @@
 
 import argparse
 import importlib
-import importlib.util
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from . import report
-from .harness import Row
+from .job import HEADLINE, WIDTH, Job
+from .r import has_r
+from .runner import run
 
-FAMILIES = ["ellipsoid", "ward", "discriminant", "growth", "robust", "cli", "dask", "width"]
+FAMILIES = ["ellipsoid", "covariance", "robust", "discriminant", "ward", "growth", "cli", "dask"]
+GROUPS = [HEADLINE, WIDTH]
 
 
-def _rows(family: str, words: list[str]) -> Iterator[Row]:
-    def wanted(job: str) -> bool:
-        return all(word in job.lower() for word in words)
+def _chosen(only: list[str], words: list[str]) -> Iterator[Job]:
+    """One at a time, so that a job's data is freed once it has run."""
+    families = [name for name in only if name in FAMILIES] or FAMILIES
+    groups = [name for name in only if name in GROUPS]
+    for family in families:
+        for job in importlib.import_module(f".{family}", __package__).jobs():
+            in_group = not groups or job.group in groups
+            if in_group and all(word in job.name.lower() for word in words):
+                yield job
 
-    module = importlib.import_module(f".{family}", __package__)
-    # Only the width family knows its rows' names before it has timed them.
-    rows = module.rows(wanted) if family == "width" else module.rows()
-    return (row for row in rows if wanted(row.job))
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="ONLY", help=", ".join(FAMILIES + GROUPS))
+    parser.add_argument(
+        "--match", default="", metavar="WORDS", help="only rows whose name holds all these words"
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--markdown", type=Path, metavar="FILE", help="write the table here too")
+    output.add_argument("--only-ours", action="store_true", help="skip the peers and the checks")
+    output.add_argument("--list", action="store_true", help="print the names, and time nothing")
+    options = parser.parse_args()
+    if unknown := set(options.only) - {*FAMILIES, *GROUPS}:
+        parser.error(f"no such family or group: {', '.join(sorted(unknown))}")
+    if options.markdown and not options.markdown.parent.is_dir():
+        parser.error(f"cannot write {options.markdown}: its folder does not exist")
+    if not any(_chosen(options.only, options.match.lower().split())):
+        parser.error(f"no row matches {options.match!r}")
+    return options
+
+
+def _compare(jobs: Iterator[Job], markdown: Path | None) -> None:
+    rows = []
+    for job in jobs:
+        if not job.needs_r or has_r():
+            rows.append(run(job))
+            print(rows[-1], file=sys.stderr, flush=True)
+    if not rows:
+        sys.exit("every chosen row needs R")
+    print(f"\n{report.text(rows)}")
+    if markdown:
+        report.write_markdown(rows, markdown)
+    if wrong := [row.job for row in rows if row.wrong]:
+        sys.exit("\n".join(["wrong answers:", *wrong]))
 
 
 def main() -> None:
-    known = [name for name in FAMILIES if importlib.util.find_spec(f".{name}", __package__)]
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("families", nargs="*", metavar="FAMILY", help=", ".join(known))
-    parser.add_argument(
-        "--match",
-        default="",
-        metavar="WORDS",
-        help="only rows whose name holds all these words; by default, of the width family",
-    )
-    parser.add_argument("--markdown", type=Path, metavar="FILE", help="write the table here too")
-    options = parser.parse_args()
-    families = options.families or (["width"] if options.match else known)
-    if unknown := set(families) - set(known):
-        parser.error(f"no such family: {', '.join(unknown)}")
-    if options.markdown and not options.markdown.parent.is_dir():
-        parser.error(f"cannot write {options.markdown}: its folder does not exist")
-
-    rows = []
-    for family in families:
-        for row in _rows(family, options.match.lower().split()):
-            print(row, file=sys.stderr, flush=True)
-            rows.append(row)
-    if not rows:
-        parser.error(f"no row matches {options.match!r}")
-    print(f"\n{report.text(rows)}")
-    if options.markdown:
-        report.write_markdown(rows, options.markdown)
-    if wrong := [row.job for row in rows if row.wrong]:
-        sys.exit("\n".join(["wrong answers:", *wrong]))
+    options = _options()
+    jobs = _chosen(options.only, options.match.lower().split())
+    if options.list:
+        print(*(job.name for job in jobs), sep="\n")
+    elif options.only_ours:
+        for job in jobs:
+            print(run(job, only_ours=True), flush=True)
+    else:
+        _compare(jobs, options.markdown)
 
 
 main()

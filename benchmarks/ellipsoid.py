@@ -1,81 +1,143 @@
-"""Ellipsoids at a gap of 1e-7. A Gram pass is NumPy's ``X.T @ X`` on the same array."""
+"""Ellipsoids at a gap of 1e-7: beside cvxpy where it can solve them, and else in Gram passes."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import quadrica
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 
 from tests.support import convex
-from tests.support.datasets import KINDS, Array, make, make_classes
+from tests.support.datasets import KINDS, Array, make
 from tests.support.duality import certified_gap
 
-from .harness import Row, require, timed, versus
+from .cases import Case, in_gram_passes, single
+from .covariance import TALL, scoring
+from .job import HEADLINE, Contest, Job, at_most
+from .sweep import Sweep
+
+#: The solver's default, and room for rounding.
+_LARGEST_GAP = 1.01e-7
+#: cvxpy takes seconds from a few thousand rows, which is too long for a sweep.
+_MOST_FOR_CVXPY = 100
+_PATH = 0.3, 0.6, 0.9
 
 
-def _in_gram_passes(
-    job: str, X: Array, beta: float, call: Callable[[], Any], most: float | None = None
-) -> Row:
-    seconds, fit = timed(call)
-    require(fit.converged and certified_gap(X, fit.weights, beta) < 1.01e-7, job)
-    gram = timed(lambda: X.T @ X, budget=0.1)[0]
-    return Row(job, seconds, "a Gram pass", gram, most and 1 / most, yardstick=True)
+class Problem(NamedTuple):
+    """From a table, our fits and cvxpy's objectives."""
+
+    ours: Callable[[Any], list[quadrica.EllipsoidFit]]
+    cvxpy: Callable[[Any], list[float]]
+    #: The level to certify. Without one, it is the level that each fit reports.
+    beta: float | None = None
 
 
-def _plain(kind: str, m: int, n: int, beta: float, most: float | None = None) -> Row:
-    X = make(kind, m, n)
-    call = partial(quadrica.minimum_volume_ellipsoid, X, beta)
-    return _in_gram_passes(f"ellipsoid {m:,} x {n}, beta {beta}, {kind}", X, beta, call, most)
+def _conditional(beta: float, **options: Any) -> Problem:
+    return Problem(
+        lambda X: [quadrica.minimum_volume_ellipsoid(X, beta, **options)],
+        lambda X: [convex.conditional(X, beta)],
+        beta,
+    )
 
 
-def _interfaces() -> Iterator[Row]:
-    single = make("correlated", 1_000_000, 10).astype(np.float32)
-    X, solve = single.astype(np.float64), partial(quadrica.minimum_volume_ellipsoid, beta=0.95)
-    calls = {
-        "estimator": lambda: quadrica.ConditionalMVE(0.95).fit(X).result_,
-        "float32": partial(solve, single),
-        "Fortran order": partial(solve, np.asfortranarray(X)),
-        "pandas": partial(solve, pd.DataFrame(X)),
-        "polars": partial(solve, pl.DataFrame(X)),
-        "weights": partial(solve, X, sample_weight=np.ones(len(X))),
-    }
-    for name, call in calls.items():
-        yield _in_gram_passes(f"ellipsoid 1,000,000 x 10, beta 0.95, {name}", X, 0.95, call)
+def _estimator(beta: float) -> Problem:
+    return _conditional(beta)._replace(
+        ours=lambda X: [quadrica.ConditionalMVE(beta).fit(X).result_]
+    )
 
 
-def _classifier(m: int, n: int, classes: int) -> Iterator[Row]:
-    """At beta 0 the classifier is QDA, which makes scikit-learn a peer."""
-    X, y = make_classes(m, n, classes)
-    ours, theirs = quadrica.EllipsoidClassifier(), QuadraticDiscriminantAnalysis()
-    for step, data in ("fit", (X, y)), ("predict", (X,)):
-        yield versus(
-            f"ellipsoid classifier {m:,} x {n}, beta 0, {step}",
-            partial(getattr(ours, step), *data),
-            {"scikit-learn QDA": partial(getattr(theirs, step), *data)},
-            lambda *_: np.mean(ours.predict(X) == theirs.predict(X)) > 0.98,
-        )
+def _beside_cvxpy(problem: Problem, case: Case, tolerance: float = 1e-5) -> Contest:
+    return Contest(
+        partial(problem.ours, case.X),
+        {"cvxpy with Clarabel": partial(problem.cvxpy, case.X)},
+        lambda fits, theirs: np.allclose([fit.objective for fit in fits], theirs, 0, tolerance),
+    )
 
 
-def rows() -> Iterator[Row]:
-    for m, n, beta, target in (2000, 10, 1.0, 1000), (2000, 10, 0.95, 1000), (20, 2, 1.0, None):
-        X = make("normal", m, n)
-        yield versus(
-            f"ellipsoid {m:,} x {n}, beta {beta}",
-            partial(quadrica.minimum_volume_ellipsoid, X, beta),
-            {"cvxpy with Clarabel": partial(convex.conditional, X, beta)},
-            lambda fit, objective: abs(fit.objective - objective) < 1e-5,
-            target,
-        )
-    yield _plain("normal", 30_000, 30, 1.0, most=40)
-    for beta in 0.5, 0.95, 1.0:
-        yield _plain("normal", 1_000_000, 10, beta, most=10)
-    yield _plain("normal", 10_000, 100, 1.0)
+def _certified(problem: Problem, case: Case) -> Contest:
+    def holds(fit: quadrica.EllipsoidFit) -> bool:
+        gap = certified_gap(case.plain, fit.weights, problem.beta or fit.beta)
+        return fit.converged and gap < _LARGEST_GAP
+
+    ours = partial(problem.ours, case.X)
+    return in_gram_passes(case, ours, lambda fits, _: all(map(holds, fits)))
+
+
+def _by_size(problem: Problem, case: Case) -> Contest:
+    if case.m <= _MOST_FOR_CVXPY:
+        return _beside_cvxpy(problem, case, tolerance=1e-4)
+    return _certified(problem, case)
+
+
+def _tail_likelihood(model: Any, squares: Array) -> float:
+    tail = (1 - model.beta) * len(squares)
+    top = np.partition(squares, -int(tail) - 1)[-int(tail) - 1 :]
+    mean = (top[1:].sum() + tail % 1 * top[0]) / tail
+    return -len(squares) * (np.linalg.slogdet(model.covariance_)[1] + mean) / 2
+
+
+def _small(m: int, n: int, beta: float, **options: Any) -> Job:
+    prepare = partial(_beside_cvxpy, _conditional(beta), Case("normal", m, n))
+    return Job(f"ellipsoid {m:,} x {n}, beta {beta}", prepare, **options)
+
+
+def _large(kind: str, m: int, n: int, beta: float, **options: Any) -> Job:
+    prepare = partial(_certified, _conditional(beta), Case(kind, m, n))
+    return Job(f"ellipsoid {m:,} x {n}, beta {beta}, {kind}", prepare, **options)
+
+
+def _interfaces(m: int, n: int, beta: float) -> Iterator[Job]:
+    def rounded(kind: str, *_: int) -> tuple[Array, None]:
+        return single(make(kind, m, n)), None
+
+    case = Case("correlated", m, n, source=rounded)
+    name = f"ellipsoid {case.size}, beta {beta}"
+    yield Job(f"{name}, estimator", partial(_certified, _estimator(beta), case))
+    for interface in "float32", "Fortran order", "pandas", "polars":
+        given = replace(case, interface=interface)
+        yield Job(f"{name}, {interface}", partial(_certified, _conditional(beta), given))
+    weighted = _conditional(beta, sample_weight=np.ones(m))
+    yield Job(f"{name}, weights", partial(_certified, weighted, case))
+
+
+def _sweeps() -> Iterator[Job]:
+    def objective(_: Case, fits: list[quadrica.EllipsoidFit]) -> float:
+        return fits[0].objective
+
+    path = Problem(
+        lambda X: quadrica.ellipsoid_path(X, _PATH),
+        lambda X: [convex.conditional(X, beta) for beta in _PATH],
+    )
+    penalized = Problem(
+        lambda X: [quadrica.penalized_ellipsoid(X, 10 / len(X))],
+        lambda X: [convex.penalized(X, 10 / len(X))],
+    )
+    sweep = Sweep("ellipsoid", TALL, "clumped")
+    yield from sweep.full("enclosing", partial(_by_size, _conditional(1.0)), objective)
+    yield from sweep.sizes("beta 0.8", partial(_by_size, _conditional(0.8)), objective)
+    yield from sweep.sizes("path of 3", partial(_by_size, path))
+    yield from sweep.sizes("penalized", partial(_by_size, penalized))
+    yield from sweep.sizes("squared_distance", scoring("cmve", "squared_distance"))
+    contains = scoring("cmve", "contains", lambda model, squares: squares <= model.n_features_in_)
+    yield from sweep.sizes("contains", contains)
+
+    sweep = Sweep("cmve", TALL, "correlated")
+    yield from sweep.full("fit", partial(_by_size, _estimator(0.9)))
+    yield from sweep.sizes("mahalanobis", scoring("cmve", "mahalanobis"))
+    yield from sweep.sizes("score", scoring("cmve", "score", _tail_likelihood))
+
+
+def jobs() -> Iterator[Job]:
+    yield _small(2_000, 10, 1.0, target=1000, group=HEADLINE)
+    yield _small(2_000, 10, 0.95, target=1000)
+    yield _small(20, 2, 1.0)
+    yield _large("normal", 30_000, 30, 1.0, target=at_most(40))
+    yield _large("normal", 1_000_000, 10, 0.5, target=at_most(10))
+    yield _large("normal", 1_000_000, 10, 0.95, target=at_most(10))
+    yield _large("normal", 1_000_000, 10, 1.0, target=at_most(10), group=HEADLINE)
+    yield _large("normal", 10_000, 100, 1.0)
     for m, n, beta in (30_000, 30, 1.0), (1_000_000, 10, 0.95):
-        yield from (_plain(kind, m, n, beta) for kind in KINDS if kind != "normal")
-    yield from _interfaces()
-    yield from _classifier(150, 4, 3)
-    yield from _classifier(1_000_000, 20, 5)
+        yield from (_large(kind, m, n, beta) for kind in KINDS if kind != "normal")
+    yield from _interfaces(1_000_000, 10, 0.95)
+    yield from _sweeps()

@@ -1,60 +1,257 @@
-"""Growth curves beside a loop over ``curve_fit`` that is given the truth to start from."""
+"""Growth curves beside SciPy, which is given the true parameters to start from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import quadrica
-from scipy.optimize import curve_fit
+from scipy import optimize, special
 
 from tests.support.curves import logistic, scipy_rss
 from tests.support.datasets import Array
 
-from .harness import Row, require, timed
+from .cases import KINDS, Case, single
+from .job import HEADLINE, Call, Contest, Job
+from .runner import timed_each
+from .sweep import Sweep
+
+Curve = Callable[..., Array]
+SINGLE = (12, 1), (73, 1)
+#: A plate has this many curves, of which a loop in Python fits only a sample.
+_PLATE = 100_000
+_SAMPLE = 500
+#: The share of the sample that we must fit at least as closely as SciPy.
+_AS_CLOSE = 0.995
+_CURVE_FIT = partial(optimize.curve_fit, logistic)
 
 
-def _plate(curves: int, noise: float, latest: float) -> tuple[Array, Array, Array]:
-    rng, t = np.random.default_rng(0), np.linspace(0, 24, 50)
-    truths = rng.uniform([0.5, 0.4, 8], [2, 1.2, latest], (curves, 3))
-    Y = logistic(t, *truths.T[:, :, None])
-    return t, Y + noise * Y[:, -1:] * rng.standard_normal(Y.shape), truths
+def _gompertz(t: Array, capacity: float, rate: float, midpoint: float) -> Array:
+    return capacity * np.exp(-np.log(2) * np.exp(-rate * (t - midpoint)))
 
 
-def _one_by_one(t: Array, Y: Array) -> list[quadrica.GrowthFit]:
-    return [quadrica.fit_growth(t, y) for y in Y]
+def _richards(t: Array, capacity: float, rate: float, midpoint: float, shape: float) -> Array:
+    return capacity * (1 + (2**shape - 1) * np.exp(-rate * (t - midpoint))) ** (-1 / shape)
 
 
-def rows() -> Iterator[Row]:
-    cases = (
-        ("3% noise", 0.03, 16, 100),
-        ("10% noise", 0.1, 16, None),
-        ("many unsaturated", 0.03, 30, None),
+def _curves(case: Case, curve: Curve = logistic, *shape: float) -> tuple[Array, Array, Array]:
+    """Uneven times, ``m`` noisy curves of ``n`` readings, and their true parameters.
+
+    A case of one column is one curve, with a reading for each row.
+    """
+    m, n = (1, case.m) if case.n == 1 else (case.m, case.n)
+    rng = np.random.default_rng([m, n])
+    t = single((np.arange(n) + rng.random(n)) * 90 / n)
+    truths = rng.uniform([200, 0.08, 35, *shape], [900, 0.16, 50, *shape], (m, 3 + len(shape)))
+    noise = KINDS[case.kind](rng.standard_normal((n, m)), rng).T
+    Y = curve(t, *truths.T[:, :, None]) * np.exp(0.02 * noise.clip(-12, 12))
+    return t, single(np.ceil(Y) if case.kind == "tied" else Y), truths
+
+
+def readings(case: Case) -> Array:
+    """A growth case as one table: the times, and then each curve."""
+    return np.vstack(_curves(case)[:2])
+
+
+def _one(case: Case, curve: Curve = logistic, *shape: float) -> tuple[Any, Any, Array]:
+    t, Y, truths = _curves(case, curve, *shape)
+    return case.given(t), case.given(Y[0]), truths[0]
+
+
+def _near(ours: Any, theirs: Any) -> bool:
+    """As near as SciPy's default tolerance allows."""
+    return np.allclose(ours, theirs, rtol=2e-3)
+
+
+def _same_capacity(fit: quadrica.GrowthFit, theirs: Any) -> bool:
+    return _near(fit.capacity, theirs[0][0])
+
+
+def _single(
+    case: Case, curve: Curve = logistic, shape: tuple[float, ...] = (), **options: Any
+) -> Contest:
+    t, y, truth = _one(case, curve, *shape)
+    peers = {"curve_fit": partial(optimize.curve_fit, curve, t, y, truth)}
+    return Contest(partial(quadrica.fit_growth, t, y, **options), peers, _same_capacity)
+
+
+def _multiplicative(case: Case) -> Contest:
+    t, y, truth = _one(case)
+
+    def peer() -> Any:
+        return optimize.curve_fit(lambda *p: np.log(logistic(*p)), t, np.log(y), truth)
+
+    ours = partial(quadrica.fit_growth, t, y, noise="multiplicative")
+    return Contest(ours, {"curve_fit": peer}, _same_capacity)
+
+
+def _counts(case: Case) -> Contest:
+    t, _, truth = _one(case)
+    truth = truth * [100, 1, 1]
+    new = np.random.default_rng(0).poisson(np.diff(logistic(t, *truth), prepend=0))
+
+    def deviances(parameters: Array) -> Array:
+        mean = np.diff(logistic(t, *parameters), prepend=0)
+        return np.sign(new - mean) * np.sqrt(2 * np.abs(special.kl_div(new, mean)))
+
+    return Contest(
+        partial(quadrica.fit_growth, t, np.cumsum(new), noise="counts"),
+        {"leastsq": partial(optimize.leastsq, deviances, truth, full_output=True)},
+        _same_capacity,
     )
-    for name, noise, latest, target in cases:
-        t, Y, truths = _plate(100_000, noise, latest)
-        sample = list(zip(Y[:500], truths, strict=False))
-        each, theirs = timed(lambda: [scipy_rss(t, y, truth) for y, truth in sample])  # noqa: B023
-        if target:
-            each = timed(lambda: [curve_fit(logistic, t, y, truth) for y, truth in sample])[0]  # noqa: B023
-        each /= len(sample)
-        calls = {f"batch, {name}": (partial(quadrica.fit_growth_batch, t, Y), len(Y), target)}
-        if target:
-            long = pd.DataFrame(
-                {"t": np.tile(t, len(Y)), "y": Y.ravel(), "well": np.arange(Y.size) // 50}
-            )
-            calls["batch, long pandas table"] = (
-                partial(quadrica.fit_growth_batch, long.t, long.y, groups=long.well),
-                len(Y),
-                None,
-            )
-            calls["single call"] = (
-                partial(_one_by_one, t, Y[: len(sample)]),
-                len(sample),
-                5,
-            )
-        for job, (call, count, goal) in calls.items():
-            seconds, fits = timed(call)
-            rss = np.array([fits[i].rss for i in range(len(sample))])
-            require(np.mean(rss <= np.array(theirs) * (1 + 1e-6)) > 0.995, job)
-            yield Row(f"growth, a 50-point curve, {job}", seconds / count, "curve_fit", each, goal)
+
+
+def _hotelling(case: Case) -> Contest:
+    t, _, truth = _one(case)
+    y = logistic(t, *truth)
+    return Contest(
+        partial(quadrica.fit_growth, t, y, method="hotelling"),
+        {"polyfit": lambda: np.polyfit(y[:-1], np.diff(y) / y[:-1] / np.diff(t), 1, cov=True)[0]},
+        lambda fit, line: _near([fit.rate, fit.capacity], [line[1], -line[1] / line[0]]),
+    )
+
+
+def _estimator(case: Case) -> Contest:
+    t, y, truth = _one(case)
+    return Contest(
+        partial(quadrica.GrowthCurve().fit, case.given(np.asarray(t)[:, None]), y),
+        {"curve_fit": partial(optimize.curve_fit, logistic, t, y, truth)},
+        lambda model, theirs: _near(model.predict(np.asarray(t)[:, None]), logistic(t, *theirs[0])),
+    )
+
+
+def _predict(case: Case) -> Contest:
+    t, y, truth = _one(case)
+    found = optimize.curve_fit(logistic, t, y, truth)[0]
+    peers = {"NumPy": partial(logistic, t, *found)}
+    return Contest(partial(quadrica.fit_growth(t, y).predict, t), peers, _near)
+
+
+def _time_to(case: Case) -> Contest:
+    t, y, truth = _one(case)
+    _, rate, midpoint = optimize.curve_fit(logistic, t, y, truth)[0]
+    peers = {"SciPy logit": lambda: midpoint + special.logit(0.9) / rate}
+    return Contest(partial(quadrica.fit_growth(t, y).time_to, 0.9), peers, _near)
+
+
+def _band(case: Case) -> Contest:
+    t, y, truth = _one(case)
+    (capacity, rate, midpoint), covariance = optimize.curve_fit(logistic, t, y, truth)
+
+    def delta_method() -> tuple[Array, Array]:
+        share = logistic(t, 1, rate, midpoint)
+        slope = capacity * share * (1 - share)
+        J = np.column_stack([share, slope * (t - midpoint), -slope * rate])
+        half = special.stdtrit(len(t) - 3, 0.975) * np.sqrt((J @ covariance * J).sum(axis=1))
+        return capacity * share - half, capacity * share + half
+
+    return Contest(partial(quadrica.fit_growth(t, y).band, t), {"NumPy": delta_method}, _near)
+
+
+def _interval(case: Case) -> Contest:
+    t, y, truth = _one(case)
+    fit = quadrica.fit_growth(t, y)
+    limit = fit.rss * (1 + special.fdtri(1, len(t) - 3, 0.95) / (len(t) - 3))
+
+    def excess(capacity: float) -> float:
+        found = optimize.leastsq(lambda p: y - logistic(t, capacity, *p), truth[1:])[0]
+        return np.square(y - logistic(t, capacity, *found)).sum() - limit
+
+    def profile() -> list[float]:
+        far = fit.capacity + np.array([-6, 6]) * fit.stderr["capacity"]
+        return [optimize.brentq(excess, fit.capacity, end, rtol=1e-6) for end in far]
+
+    return Contest(lambda: fit.confint()["capacity"], {"leastsq and brentq": profile}, _near)
+
+
+def _batch(case: Case, long: bool = False) -> Contest:
+    t, Y, truths = _curves(case)
+    given = case.given(Y)
+
+    def loop() -> list[float]:
+        pairs = zip(np.asarray(given), truths, strict=True)
+        return [optimize.curve_fit(logistic, t, y, truth)[0][0] for y, truth in pairs]
+
+    ours = partial(quadrica.fit_growth_batch, t, given)
+    if long:
+        groups = np.repeat([f"well {i:05}" for i in range(case.m)], case.n)
+        ours = partial(quadrica.fit_growth_batch, np.tile(t, case.m), Y.ravel(), groups=groups)
+    return Contest(ours, {"curve_fit": loop}, lambda fits, theirs: _near(fits.capacity, theirs))
+
+
+def _as_matrix(t: Array, Y: Array) -> tuple[Call, int]:
+    return partial(quadrica.fit_growth_batch, t, Y), len(Y)
+
+
+def _as_long_table(t: Array, Y: Array) -> tuple[Call, int]:
+    wells = np.arange(Y.size) // len(t)
+    long = pd.DataFrame({"t": np.tile(t, len(Y)), "y": Y.ravel(), "well": wells})
+    return partial(quadrica.fit_growth_batch, long.t, long.y, groups=long.well), len(Y)
+
+
+def _one_by_one(t: Array, Y: Array) -> tuple[Call, int]:
+    return lambda: [quadrica.fit_growth(t, y) for y in Y[:_SAMPLE]], _SAMPLE
+
+
+def _plate(
+    way: Callable[[Array, Array], tuple[Call, int]],
+    noise: float = 0.03,
+    latest_midpoint: float = 16,
+    peer: Callable[..., Any] = _CURVE_FIT,
+) -> Contest:
+    """Times are for one curve. ``way`` gives our call, and the number of curves that it fits."""
+    rng = np.random.default_rng(0)
+    t = np.linspace(0, 24, 50)
+    truths = rng.uniform([0.5, 0.4, 8], [2, 1.2, latest_midpoint], (_PLATE, 3))
+    Y = logistic(t, *truths.T[:, :, None])
+    Y = Y + noise * Y[:, -1:] * rng.standard_normal(Y.shape)
+    sample = list(zip(Y[:_SAMPLE], truths, strict=False))
+
+    def loop() -> list[Any]:
+        return [peer(t, y, truth) for y, truth in sample]
+
+    def check(fits: Any, _: object) -> bool:
+        ours = np.array([fits[i].rss for i in range(_SAMPLE)])
+        theirs = np.array([scipy_rss(t, y, truth) for y, truth in sample])
+        return np.mean(ours <= theirs * (1 + 1e-6)) > _AS_CLOSE
+
+    peers = {"curve_fit": partial(timed_each, loop, _SAMPLE)}
+    return Contest(partial(timed_each, *way(t, Y)), peers, check)
+
+
+def _sweeps() -> Iterator[Job]:
+    def capacity(_: Case, fit: Any) -> Any:
+        return fit.capacity
+
+    sweep = Sweep("growth", SINGLE, "heavy-tailed", rust_input=readings)
+    yield from sweep.full("logistic", _single, rust=capacity)
+    others = {
+        "gompertz": partial(_single, curve=_gompertz, model="gompertz"),
+        "richards": partial(_single, curve=_richards, shape=(1.5,), model="richards"),
+        "multiplicative": _multiplicative,
+        "counts": _counts,
+        "hotelling": _hotelling,
+        "predict": _predict,
+        "time_to": _time_to,
+        "band": _band,
+        "confint": _interval,
+    }
+    for step, operation in others.items():
+        yield from sweep.sizes(step, operation)
+    yield from Sweep("growth estimator", SINGLE, "tied").full("fit", _estimator)
+    sweep = Sweep("growth", ((4, 37), (384, 37)), "clumped", rust_input=readings)
+    yield from sweep.full("batch", _batch, rust=capacity)
+    yield from sweep.sizes("batch by string labels", partial(_batch, long=True))
+
+
+def jobs() -> Iterator[Job]:
+    name = "growth, a 50-point curve"
+    yield Job(f"{name}, batch, 3% noise", partial(_plate, _as_matrix), target=100, group=HEADLINE)
+    yield Job(f"{name}, batch, long pandas table", partial(_plate, _as_long_table))
+    yield Job(f"{name}, single call", partial(_plate, _one_by_one), target=5)
+    # On these ``curve_fit`` may give up, which ``scipy_rss`` allows for.
+    hard = partial(_plate, _as_matrix, peer=scipy_rss)
+    yield Job(f"{name}, batch, 10% noise", partial(hard, noise=0.1))
+    yield Job(f"{name}, batch, many unsaturated", partial(hard, latest_midpoint=30))
+    yield from _sweeps()

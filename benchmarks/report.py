@@ -5,23 +5,75 @@ import platform
 import re
 import subprocess
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from .harness import COLUMNS, HEADER, Row
-from .robust import has_r
+from .r import has_r
 
 PACKAGES = "quadrica numpy scipy scikit-learn fastcluster cvxpy clarabel pandas polars dask"
 #: In a Markdown file that has these two lines, only what lies between them is replaced.
-BEGIN, END = "<!-- table -->", "<!-- end of table -->"
+BEGIN = "<!-- table -->"
+END = "<!-- end of table -->"
 _R_VERSIONS = """
 cat(paste("R", getRversion()), paste("robustbase", packageVersion("robustbase")),
     paste("rrcov", packageVersion("rrcov")), sep = ", ")
 """
 
 
+@dataclass(frozen=True)
+class Row:
+    """One job, timed here and in a peer. ``target`` is the least ratio that we aim for."""
+
+    job: str
+    ours: float
+    #: The fastest peer and its time, unless the peers were skipped.
+    peer: str = ""
+    theirs: float = float("nan")
+    target: float | None = None
+    #: The peer does a simpler job, and serves only as a unit of time.
+    yardstick: bool = False
+    #: The answer failed its check.
+    wrong: bool = False
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+    @property
+    def missed(self) -> bool:
+        return self.target is not None and self.ratio < self.target
+
+    def cells(self) -> tuple[str, ...]:
+        """The text under each of ``COLUMNS``."""
+        if not self.peer:
+            return self.job, _duration(self.ours), "", "", "", ""
+        if self.yardstick:
+            result = f"{1 / self.ratio:,.1f} of them"
+            target = f"at most {1 / self.target:.0f}" if self.target else ""
+        else:
+            result = f"{self.ratio:,.{1 + (self.ratio < 1)}f}x"
+            target = f"{self.target:,g}x" if self.target else ""
+        target = "WRONG ANSWER" if self.wrong else target + " MISSED" * self.missed
+        return self.job, _duration(self.ours), self.peer, _duration(self.theirs), result, target
+
+    def __str__(self) -> str:
+        return LAYOUT.format(*self.cells()).rstrip()
+
+
+COLUMNS = "job", "Quadrica", "peer", "its time", "ratio", "target"
+LAYOUT = "{:<72} {:>9}  {:<26} {:>9} {:>15}  {}"
+HEADER = LAYOUT.format(*COLUMNS)
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:{'.3g' if seconds * scale < 999 else '.0f'}} {unit}"
+
+
 def _hardware() -> str:
-    name, vectors = platform.processor() or platform.machine(), []
+    name = platform.processor() or platform.machine()
+    vectors = []
     with suppress(OSError, IndexError):
         info = Path("/proc/cpuinfo").read_text()
         name = re.findall(r"model name\s*: (.*)", info)[0]

@@ -1,88 +1,113 @@
 """MCD and MVE beside R's robustbase and rrcov, and the detector beside ``EllipticEnvelope``."""
 
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import quadrica
+from scipy import special
 from sklearn.covariance import EllipticEnvelope
 
 from tests.support.datasets import Array, make
 
-from .harness import Row, require, timed, versus
+from . import r
+from .cases import Case
+from .covariance import scoring
+from .job import HEADLINE, Contest, Job, Timed
+from .sweep import Sweep
 
-#: Prints the best of a few times, and then the centre and covariance of the raw estimate.
-_SCRIPT = """
-arguments <- commandArgs(TRUE); set.seed(1); best <- Inf; spent <- 0
-X <- matrix(readBin(arguments[1], "double", 1e8), ncol = as.integer(arguments[2]), byrow = TRUE)
-fit <- if (arguments[3] == "mcd") robustbase::covMcd else rrcov::CovMve
-while (spent < as.numeric(arguments[4])) {
-  start <- Sys.time(); found <- fit(X); took <- as.numeric(Sys.time() - start, units = "secs")
-  best <- min(best, took); spent <- spent + took
+SHAPES = (40, 3), (3_000, 7)
+#: The targets of the MCD and the MVE at each size.
+TARGETS = {
+    (1_000, 5): {"mcd": 4, "mve": 2},
+    (10_000, 10): {"mcd": 4, "mve": 10},
+    (100_000, 10): {"mcd": 4, "mve": 30},
 }
-raw <- if (arguments[3] == "mcd") c(found$raw.center, found$raw.cov) else
-  c(found@raw.center, found@raw.cov)
-cat(format(c(best, raw), digits = 17))
-"""
+#: With fewer rows, a lone outlier need not be significant.
+_LEAST_TO_DETECT = 20
+
+
+def _contaminated(kind: str, m: int, n: int, _classes: int) -> tuple[Array, None]:
+    X = make(kind, m, n)
+    X[: m // 10] += 8 * X.std(axis=0)
+    return X, None
 
 
 @cache
-def has_r() -> bool:
-    """Whether R's peers are installed. If not, it says so once."""
-    command = ["Rscript", "-e", "library(robustbase); library(rrcov)"]
-    if shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode:
-        return True
-    print("R, with robustbase and rrcov, is not installed: their rows are left out.")
-    return False
+def _in_r(case: Case, method: str, budget: float) -> Timed:
+    """R is timed on its own matrix, so one run serves every interface."""
+    return r.in_r(case.plain, method, budget)
 
 
-def contaminated(kind: str, m: int, n: int) -> Array:
-    X = make(kind, m, n)
-    X[: m // 10] += 8 * X.std(axis=0)
-    return X
+def _beside_r(name: str, case: Case, slack: float = 1e-9, r_budget: float = 1.0) -> Contest:
+    method = "mcd" if name == "outliers" else name
+    return Contest(
+        partial(quadrica.create(name).fit, case.X),
+        {r.PEERS[method]: partial(_in_r, replace(case, interface="array"), method, r_budget)},
+        lambda model, theirs: getattr(model, "estimator_", model).objective_ <= theirs + slack,
+    )
 
 
-def in_r(X: Array, method: str, budget: float = 1.0) -> tuple[float, float]:
-    """R's time, and the objective of the ``h`` rows nearest under its raw estimate."""
-    n, h = X.shape[1], (sum(X.shape) + 1) // 2
-    with tempfile.TemporaryDirectory() as folder:
-        X.tofile(data := Path(folder, "x"))
-        (script := Path(folder, "fit.R")).write_text(_SCRIPT)
-        command = ["Rscript", script, data, str(n), method, str(budget)]
-        printed = subprocess.check_output(command, text=True)
-    seconds, *numbers = map(float, printed.split())
-    shape = quadrica.Ellipsoid(numbers[:n], np.reshape(numbers[n:], (n, n)))
-    scores = shape.squared_distance(X)
-    nearest = np.argsort(scores)[:h]
-    if method == "mcd":
-        return seconds, np.linalg.slogdet(np.cov(X[nearest].T, bias=True))[1]
-    return seconds, n / 2 * np.log(scores[nearest[-1]]) - shape.log_det_Q
+def _detector(case: Case) -> Contest:
+    return Contest(
+        partial(quadrica.OutlierDetector().fit, case.X),
+        {"EllipticEnvelope": partial(EllipticEnvelope(random_state=0).fit, case.X)},
+        lambda ours, _: case.m < _LEAST_TO_DETECT or ours.outliers_[: case.m // 10].all(),
+    )
 
 
-def rows() -> Iterator[Row]:
-    sizes = (1_000, 5), (10_000, 10), (100_000, 10)
-    jobs = [("mcd", "robustbase covMcd", (4, 4, 4)), ("mve", "rrcov CovMve", (2, 10, 30))]
-    for method, peer, targets in jobs if has_r() else []:
-        for (m, n), target in zip(sizes, targets, strict=True):
-            for name, X in (
-                ("clean", make("normal", m, n)),
-                ("10% outliers", contaminated("skewed", m, n)),
-            ):
-                job = f"{method.upper()} {m:,} x {n}, {name}"
-                seconds, model = timed(partial(quadrica.create(method).fit, X))
-                theirs, objective = in_r(X, method)
-                require(model.objective_ <= objective + 1e-9, job)
-                yield Row(job, seconds, peer, theirs, target)
-    for m, n in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
-        X = contaminated("normal", m, n)
-        yield versus(
-            f"outlier detector {m:,} x {n}",
-            partial(quadrica.OutlierDetector().fit, X),
-            {"EllipticEnvelope": partial(EllipticEnvelope(random_state=0).fit, X)},
-            lambda ours, _, m=m: m < 20 or ours.outliers_[: m // 10].all(),
-            1,
-        )
+def _hotelling(model: Any, squares: Array) -> Array:
+    s = model.support_.sum()
+    n = model.n_features_in_
+    return special.fdtrc(n, s - n, squares * (s - n) / (n * (s + 1)))
+
+
+def _flags(model: Any, squares: Array) -> Array:
+    s = model.support_.sum()
+    n = model.n_features_in_
+    limit = special.fdtri(n, s - n, 1 - model.threshold_) * n * (s + 1) / (s - n)
+    return np.where(squares >= limit, -1, 1)
+
+
+def _explain(case: Case) -> Contest:
+    X = case.X
+    model = quadrica.OutlierDetector().fit(X)
+    rows = np.arange(0, case.m, 10)
+
+    def peer() -> Array:
+        precision = np.linalg.inv(model.covariance_)
+        return (X[rows] - model.location_) @ precision / np.sqrt(precision.diagonal())
+
+    ours = partial(model.explain, X, rows)
+    return Contest(ours, {"NumPy": peer}, lambda a, b: case.close(a.values, b))
+
+
+def _sweeps() -> Iterator[Job]:
+    # Both sides search at random, so the objectives get a little room.
+    fit = partial(_beside_r, slack=0.01, r_budget=0.3)
+    for name, kind in ("mcd", "clumped"), ("mve", "correlated"):
+        sweep = Sweep(name, SHAPES, kind, needs_r=True)
+        yield from sweep.full("fit", partial(fit, name), rust=lambda _, model: model.objective_)
+        yield from sweep.sizes("mahalanobis", scoring(name, "mahalanobis"))
+    sweep = Sweep("outliers", SHAPES, "heavy-tailed", needs_r=True)
+    yield from sweep.full("fit", partial(fit, "outliers"))
+    yield from sweep.full("pvalues", scoring("outliers", "pvalues", _hotelling))
+    yield from sweep.sizes("predict", scoring("outliers", "predict", _flags))
+    yield from sweep.sizes("explain", _explain)
+
+
+def jobs() -> Iterator[Job]:
+    for shape, targets in TARGETS.items():
+        clean = Case("normal", *shape)
+        dirty = Case("skewed", *shape, source=_contaminated)
+        for method, target in targets.items():
+            for label, case in ("clean", clean), ("10% outliers", dirty):
+                name = f"{method.upper()} {case.size}, {label}"
+                group = HEADLINE if name == "MCD 10,000 x 10, clean" else None
+                yield Job(name, partial(_beside_r, method, case), target, group=group, needs_r=True)
+    for shape in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
+        case = Case("normal", *shape, source=_contaminated)
+        yield Job(f"outlier detector {case.size}", partial(_detector, case), target=1)
+    yield from _sweeps()

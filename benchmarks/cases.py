@@ -1,4 +1,4 @@
-"""The width benchmark's inputs: generators that no other benchmark uses, and the interfaces."""
+"""A job's input, and the checks that several families share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +9,20 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from tests.support.datasets import Array
+from tests.support.datasets import Array, make, make_classes
+
+from .job import Call, Check, Contest
+
+#: From a kind of data and the numbers of rows, columns and classes, a table and its labels.
+Source = Callable[[str, int, int, int], tuple[Array, Array | None]]
 
 
 def _clumped(z: Array, rng: np.random.Generator) -> Array:
     """Thirty clumps, whose sizes fall as 1/k and whose widths vary tenfold."""
     shares = 1 / np.arange(1, 31)
     clump = rng.choice(30, len(z), p=shares / shares.sum())
-    centres, widths = rng.laplace(size=(30, z.shape[1])), 10 ** rng.uniform(-1.3, -0.3, (30, 1))
+    centres = rng.laplace(size=(30, z.shape[1]))
+    widths = 10 ** rng.uniform(-1.3, -0.3, (30, 1))
     return centres[clump] + widths[clump] * z
 
 
@@ -26,7 +32,7 @@ def _correlated(z: Array, rng: np.random.Generator) -> Array:
     return z @ np.linalg.cholesky(0.95 ** np.abs(places - places[:, None])).T
 
 
-#: Each turns standard normal rows into rows of that kind, with a spread of about 1.
+#: The sweeps' own kinds. Each turns standard normal rows into rows with a spread of about 1.
 KINDS: dict[str, Callable[[Array, np.random.Generator], Array]] = {
     "clumped": _clumped,
     "correlated": _correlated,
@@ -50,39 +56,51 @@ INTERFACES: dict[str, Callable[[Array], Any]] = {
 }
 
 
-def _single(a: Array) -> Array:
+def single(a: Array) -> Array:
     """Values that float32 can hold, so that every interface carries the same numbers."""
     return a.astype(np.float32).astype(np.float64)
 
 
+@lru_cache(2)
+def standard(kind: str, m: int, n: int, classes: int) -> tuple[Array, Array | None]:
+    """The tests' generators."""
+    return make_classes(m, n, classes, kind=kind) if classes > 1 else (make(kind, m, n), None)
+
+
 @lru_cache(4)
-def _table(kind: str, m: int, n: int, classes: int) -> tuple[Array, Array]:
+def unseen(kind: str, m: int, n: int, classes: int) -> tuple[Array, Array]:
+    """The sweeps' generators, which no test or target uses."""
     rng = np.random.default_rng([m, n])
     X = KINDS[kind](rng.standard_normal((m, n)), rng)
     # Each class is a little smaller than the one before, and has its own centre.
     labels = (classes * (rng.permutation(m) / m) ** 1.3).astype(int)
     if classes > 1:
         X += np.round(4 * rng.standard_normal((classes, n)) / np.sqrt(n), 1)[labels]
-    return _single(X + 3), labels
+    return single(X + 3), labels
 
 
 @dataclass(frozen=True)
 class Case:
-    """One input. ``X`` and ``y`` are the objects that both sides are given."""
+    """One input, made on first use. ``X`` and ``y`` are the objects that both sides are given."""
 
     kind: str
     m: int
     n: int
-    classes: int
+    classes: int = 1
     interface: str = "array"
+    source: Source = standard
 
     @property
+    def size(self) -> str:
+        return f"{self.m:,} x {self.n:,}"
+
+    @cached_property
     def plain(self) -> Array:
-        return _table(self.kind, self.m, self.n, self.classes)[0]
+        return self.source(self.kind, self.m, self.n, self.classes)[0]
 
-    @property
-    def codes(self) -> Array:
-        return _table(self.kind, self.m, self.n, self.classes)[1]
+    @cached_property
+    def codes(self) -> Any:
+        return self.source(self.kind, self.m, self.n, self.classes)[1]
 
     def given(self, array: Array) -> Any:
         return INTERFACES[self.interface](array)
@@ -93,6 +111,8 @@ class Case:
 
     @cached_property
     def y(self) -> Any:
+        if self.codes.dtype.kind == "U":
+            return self.codes
         if self.interface == "string labels":
             return np.array(["alder", "birch", "cedar", "douglas fir"], dtype=object)[self.codes]
         return self.given(self.codes)
@@ -101,19 +121,22 @@ class Case:
     def weights(self) -> Array:
         return np.arange(self.m) % 3 + 1
 
-    def curves(self, curve: Callable[..., Array], *shape: float) -> tuple[Array, Array, Array]:
-        """Uneven times, ``m`` noisy curves of ``n`` readings, and their true parameters."""
-        rng = np.random.default_rng([self.m, self.n])
-        t = _single((np.arange(self.n) + rng.random(self.n)) * 90 / self.n)
-        truths = rng.uniform(
-            [200, 0.08, 35, *shape], [900, 0.16, 50, *shape], (self.m, 3 + len(shape))
-        )
-        noise = KINDS[self.kind](rng.standard_normal((self.n, self.m)), rng).T
-        Y = curve(t, *truths.T[:, :, None]) * np.exp(0.02 * noise.clip(-12, 12))
-        return t, _single(np.ceil(Y) if self.kind == "tied" else Y), truths
-
     def close(self, ours: Any, theirs: Any) -> bool:
         """Equal but for rounding, which for float32 is the peer's: it may compute in that type."""
-        ours, theirs = np.ravel(ours), np.ravel(theirs)
         digits = 1e-2 if self.interface == "float32" else 1e-6
-        return np.allclose(ours, theirs, digits, digits * np.abs(theirs).mean())
+        theirs = np.ravel(theirs)
+        return np.allclose(np.ravel(ours), theirs, digits, digits * np.abs(theirs).mean())
+
+
+def in_gram_passes(case: Case, ours: Call, check: Check) -> Contest:
+    """For a job that no peer can do, the unit of time is NumPy's ``X.T @ X``."""
+    X = case.plain
+    return Contest(ours, {"a Gram pass": lambda: X.T @ X}, check, yardstick=True)
+
+
+def mostly_equal(ours: Any, theirs: Any, share: float = 0.998) -> bool:
+    return bool(np.mean(np.asarray(ours) == np.asarray(theirs)) > share)
+
+
+def same_partition(ours: Any, theirs: Any) -> bool:
+    return len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
