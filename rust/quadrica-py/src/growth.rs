@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrica::growth::{
-    self as kernel, Curve, Curves, Fit, Fitter, Model, Noise, Options, Parameter,
+    self as kernel, Curve, Curves, Fit, Fitter, Model, Noise, Parameter, Settings,
 };
 
 use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, raise};
@@ -67,7 +67,7 @@ fn row(fit: &Fit) -> Row {
 #[derive(FromPyObject)]
 pub struct Choices(usize, usize, Option<f64>, Option<f64>);
 
-impl From<Choices> for Options {
+impl From<Choices> for Settings {
     fn from(Choices(model, noise, capacity, baseline): Choices) -> Self {
         let model = [Model::Logistic, Model::Gompertz, Model::Richards][model % 3];
         Self {
@@ -106,10 +106,10 @@ pub fn fit_growth<'py>(
     choices: Choices,
     at: Option<Vector>,
 ) -> PyResult<(Array<'py>, Option<Array<'py>>)> {
-    let (t, y, weights, options) =
+    let (t, y, weights, settings) =
         (data.0.as_slice()?, data.1.as_slice()?, optional(&data.2)?, choices.into());
     let fit = Run::single().go(py, COST * t.len() as f64, |control| {
-        Fitter::new(options)?.under(control).fit(t, y, weights)
+        Fitter::new(&settings)?.under(control).fit(t, y, weights)
     })?;
     let stderr = optional(&at)?
         .map(|at| at.iter().map(|&t| fit.stderr_at(t)).collect::<Vec<_>>().into_pyarray(py));
@@ -127,7 +127,7 @@ pub fn hotelling<'py>(
     let (t, y, weights, m_times) =
         (data.0.as_slice()?, data.1.as_slice()?, optional(&data.2)?, optional(&m_times)?);
     let found = py
-        .detach(|| Fitter::new(choices.into())?.hotelling(t, y, weights, m_times))
+        .detach(|| Fitter::new(&choices.into())?.hotelling(t, y, weights, m_times))
         .map_err(raise)?;
     Ok((
         row(&found.fit).to_pyarray(py),
@@ -144,13 +144,13 @@ pub fn fit_growth_batch<'py>(
     hotelling: bool,
     run: Run,
 ) -> PyResult<Grid<'py>> {
-    let ((curves, work), options) = (batch.curves()?, choices.into());
+    let ((curves, work), settings) = (batch.curves()?, choices.into());
     if hotelling {
-        Fitter::new(options).and_then(|fitter| fitter.check_hotelling()).map_err(raise)?;
+        Fitter::new(&settings).and_then(|fitter| fitter.check_hotelling()).map_err(raise)?;
     }
     let refused = std::array::from_fn(|at| if at == 0 { REFUSED } else { f64::NAN });
     let rows = run.go(py, work, |control| {
-        kernel::for_each_curve(curves, options, control, |fitter, t, y, weights| {
+        kernel::for_each_curve(curves, &settings, control, |fitter, t, y, weights| {
             let fit = if hotelling {
                 fitter.hotelling(t, y, weights, None).map(|found| found.fit)
             } else {
@@ -171,9 +171,9 @@ pub fn growth_intervals<'py>(
     level: f64,
     run: Run,
 ) -> PyResult<Grid<'py>> {
-    let ((curves, work), options) = (batch.curves()?, choices.into());
+    let ((curves, work), settings) = (batch.curves()?, choices.into());
     let ends = run.go(py, 30.0 * work, |control| {
-        kernel::for_each_curve(curves, options, control, |fitter, t, y, weights| {
+        kernel::for_each_curve(curves, &settings, control, |fitter, t, y, weights| {
             fitter
                 .interval(t, y, weights, Parameter::ALL[parameter % 5], level)
                 .unwrap_or([f64::NAN; 2])

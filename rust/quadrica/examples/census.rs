@@ -6,8 +6,7 @@ fn main() -> quadrica::Result<()> {
     let years: Vec<f64> = (1790..=1970).step_by(20).map(f64::from).collect();
     let people = [3.93, 7.24, 12.9, 23.2, 39.8, 62.9, 92.0, 122.8, 151.3, 203.2];
 
-    let options = growth::Options::default();
-    let curve = growth::fit(&years, &people, None, options, Control::default())?;
+    let curve = growth::fit(&years, &people, None, &growth::Settings::default())?;
     println!("{:?}: levels off at {:.0} million", curve.status, curve.estimates.capacity);
 
     let cells = [&years[..], &people].concat();

@@ -81,7 +81,7 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
     let floats = |classes: Vec<usize>| Ok(classes.into_iter().map(|k| k as f64).collect());
     // For growth, the first row holds the times.
     let (t, y) = cells.split_at(n);
-    let growth_options = growth::Options::default();
+    let settings = growth::Settings::default();
     match job.split_once(' ').ok_or("a job is a method and an operation")? {
         ("ellipsoid", which) => {
             let beta = which.strip_prefix("beta ").map_or(Ok(1.0), str::parse)?;
@@ -115,7 +115,7 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
             let (t, y) = (Rows::row_major(t, 1, n)?, Rows::row_major(y, m - 1, n)?);
             let call = || {
                 let curves = Curves { t, y, weights: None, bounds: None };
-                Ok(growth::for_each_curve(curves, growth_options, control, |fitter, t, y, _| {
+                Ok(growth::for_each_curve(curves, &settings, control, |fitter, t, y, _| {
                     [fitter.fit(t, y, None).map_or(f64::NAN, |fit| fit.estimates.capacity)]
                 })?)
             };
@@ -123,7 +123,7 @@ fn run(job: &str, numbers: &[f64], m: usize, n: usize, budget: f64) -> Outcome<V
         }
         ("growth", _) => timed(
             budget,
-            || Ok(growth::fit(t, y, None, growth_options, control)?),
+            || Ok(growth::fit(t, y, None, &settings)?),
             |fit| Ok(vec![fit.estimates.capacity]),
         ),
         (method, "predict") => {

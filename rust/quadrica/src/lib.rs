@@ -24,7 +24,7 @@ mod data;
 pub mod discriminant;
 #[cfg(feature = "distributed")]
 pub mod distributed;
-mod distributions;
+pub mod distributions;
 pub mod ellipsoid;
 mod error;
 pub mod growth;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Curve, Fitter, Options};
+use super::{Curve, Fitter, Settings};
 use crate::control::pieces;
 use crate::data::rows::Rows;
 use crate::error::{ensure_memory, ensure_size};
@@ -25,11 +25,11 @@ pub struct Curves<'a> {
 /// Nothing else is kept, so the memory is that of the input and the output.
 pub fn for_each_curve<const W: usize>(
     curves: Curves,
-    options: Options,
+    settings: &Settings,
     control: Control,
     visit: impl Fn(&mut Fitter, &[f64], &[f64], Option<&[f64]>) -> [f64; W] + Sync,
 ) -> Result<Vec<[f64; W]>> {
-    options.check()?;
+    settings.check()?;
     let Curves { t, y, weights, bounds } = curves;
     for table in [Some(t), weights].into_iter().flatten() {
         ensure_size(
@@ -54,7 +54,7 @@ pub fn for_each_curve<const W: usize>(
     let done = AtomicUsize::new(0);
     control.map(pieces(0..count, step).zip(out.chunks_mut(step)), |(task, out)| {
         let (mut fitter, mut buffers) =
-            (Fitter::new(options)?.under(control), [const { Vec::new() }; 3]);
+            (Fitter::new(settings)?.under(control), [const { Vec::new() }; 3]);
         for (curve, out) in task.clone().zip(out) {
             control.check()?;
             let span = bounds.map_or(0..y.columns(), |bounds| bounds[curve]..bounds[curve + 1]);

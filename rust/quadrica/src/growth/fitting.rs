@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use statrs::distribution::{ContinuousCDF, FisherSnedecor};
-
 use super::levenberg_marquardt::{Held, Problem, Solution};
 use super::likelihood::Columns;
 use super::richards::{BASELINE, Curve, GROWTH, HEIGHT, Parameter, Parameters, SLOWING};
 use super::series::Series;
 use super::start::{better, exponential, from_integrals};
-use super::{Model, Noise, Options};
+use super::{Model, Noise, Settings};
+use crate::distributions::Distribution;
 use crate::error::ensure_range;
 use crate::kernel::simd::{dot, extremes};
 use crate::{Control, Result};
@@ -98,20 +97,14 @@ impl Fit {
 }
 
 /// Fits one curve. `y` may hold NaN for missing readings, and `t` may be unsorted or repeated.
-pub fn fit(
-    t: &[f64],
-    y: &[f64],
-    weights: Option<&[f64]>,
-    options: Options,
-    control: Control,
-) -> Result<Fit> {
-    Fitter::new(options)?.under(control).fit(t, y, weights)
+pub fn fit(t: &[f64], y: &[f64], weights: Option<&[f64]>, settings: &Settings) -> Result<Fit> {
+    Fitter::new(settings)?.fit(t, y, weights)
 }
 
-/// Fits curve after curve under the same options, reusing its buffers.
+/// Fits curve after curve under the same settings, reusing its buffers.
 pub struct Fitter<'a> {
     pub(super) control: Control<'a>,
-    pub(super) options: Options,
+    pub(super) settings: Settings,
     pub(super) series: Series,
     pub(super) columns: Columns,
     pub(super) quantiles: Quantiles,
@@ -123,13 +116,8 @@ pub(super) struct Quantiles(BTreeMap<[u64; 3], f64>);
 
 impl Quantiles {
     pub fn get(&mut self, level: f64, first: usize, second: f64) -> f64 {
-        // Elsewhere the library's inverse can panic.
-        let usual = (0.5..=1.0 - 1e-6).contains(&level) && second >= 1.0;
-        let find = || {
-            FisherSnedecor::new(first as f64, second.min(1e5)).map_or(f64::INFINITY, |f| {
-                if usual { f.inverse_cdf(level) } else { bisect(&f, level) }
-            })
-        };
+        let find =
+            || Distribution::F { numerator: first as f64, denominator: second }.quantile(level);
         *self.0.entry([level.to_bits(), first as u64, second.to_bits()]).or_insert_with(find)
     }
 
@@ -137,18 +125,6 @@ impl Quantiles {
     pub fn exceeded(&mut self, statistic: f64, level: f64, first: usize, second: f64) -> bool {
         (statistic > 22.0 && second >= 4.0) || statistic > self.get(level, first, second)
     }
-}
-
-/// The quantile at `level`, by halving the range of its logarithm.
-fn bisect(law: &FisherSnedecor, level: f64) -> f64 {
-    let (mut low, mut high) = (-700.0, 700.0);
-    for _ in 0..60 {
-        let middle: f64 = 0.5 * (low + high);
-        let x = middle.exp();
-        let under = if level < 0.5 { law.cdf(x) < level } else { law.sf(x) > 1.0 - level };
-        *(if under { &mut low } else { &mut high }) = middle;
-    }
-    if high < 700.0 { f64::exp(high) } else { f64::INFINITY }
 }
 
 /// A solution, and what is needed to judge others against it.
@@ -160,10 +136,10 @@ pub(super) struct Optimum<const P: usize> {
     pub dispersion: f64,
 }
 
-/// Calls a method with the number of coordinates that the options need.
+/// Calls a method with the number of coordinates that the settings need.
 macro_rules! by_size {
     ($fitter:ident.$method:ident($($argument:expr),*)) => {
-        match ($fitter.options.model, $fitter.options.baseline) {
+        match ($fitter.settings.model, $fitter.settings.baseline) {
             (Model::Richards, _) => $fitter.$method::<5>($($argument),*),
             (_, None) => $fitter.$method::<4>($($argument),*),
             _ => $fitter.$method::<3>($($argument),*),
@@ -172,12 +148,12 @@ macro_rules! by_size {
 }
 
 impl<'a> Fitter<'a> {
-    /// Checks the options.
-    pub fn new(options: Options) -> Result<Self> {
-        options.check()?;
+    /// Checks the settings.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        settings.check()?;
         Ok(Self {
             control: Control::default(),
-            options,
+            settings: *settings,
             series: Series::default(),
             columns: Columns::default(),
             quantiles: Quantiles::default(),
@@ -219,7 +195,7 @@ impl<'a> Fitter<'a> {
     }
 
     fn free_parameters(&self) -> usize {
-        let Options { model, capacity, baseline, .. } = self.options;
+        let Settings { model, capacity, baseline, .. } = self.settings;
         2 + usize::from(capacity.is_none())
             + usize::from(baseline.is_none())
             + usize::from(model == Model::Richards)
@@ -227,10 +203,10 @@ impl<'a> Fitter<'a> {
 
     /// Gives a status if there is nothing to fit.
     fn load(&mut self, t: &[f64], y: &[f64], weights: Option<&[f64]>) -> Result<Option<Status>> {
-        let (noise, free) = (self.options.noise, self.free_parameters());
+        let (noise, free) = (self.settings.noise, self.free_parameters());
         self.series.load(t, y, weights, (noise == Noise::Multiplicative).then_some(0.0))?;
         if noise == Noise::Counts {
-            self.series.ensure_cumulative(self.options.baseline.unwrap_or(f64::MIN))?;
+            self.series.ensure_cumulative(self.settings.baseline.unwrap_or(f64::MIN))?;
         }
         if self.series.distinct_times < free || self.series.total <= free as f64 {
             return Ok(Some(Status::TooFewPoints));
@@ -239,8 +215,8 @@ impl<'a> Fitter<'a> {
         if high - low <= 4.0 * f64::EPSILON * high.abs() {
             return Ok(Some(Status::NoGrowth));
         }
-        self.series.prepare(self.options);
-        if let Some(capacity) = self.options.capacity {
+        self.series.prepare(self.settings);
+        if let Some(capacity) = self.settings.capacity {
             let near = (1e-50..1e50).contains(&(capacity / self.series.unit).abs());
             ensure_range("capacity", capacity, near, "within a factor of 1e50 of the readings")?;
         }
@@ -250,7 +226,7 @@ impl<'a> Fitter<'a> {
     pub(super) fn problem<const P: usize>(&mut self) -> Problem<'_, P> {
         Problem {
             series: &self.series,
-            model: self.options.model,
+            model: self.settings.model,
             columns: &mut self.columns,
             control: self.control,
         }
@@ -262,9 +238,9 @@ impl<'a> Fitter<'a> {
             (value - series.scaling(parameter).0) / series.scaling(parameter).1
         };
         held.values[Parameter::Capacity as usize] =
-            self.options.capacity.map(|k| scaled(Parameter::Capacity, k));
+            self.settings.capacity.map(|k| scaled(Parameter::Capacity, k));
         held.values[Parameter::Baseline as usize] =
-            self.options.baseline.map(|b| scaled(Parameter::Baseline, b));
+            self.settings.baseline.map(|b| scaled(Parameter::Baseline, b));
         let lowest =
             || extremes(&series.y).0 * if series.noise == Noise::Additive { 1.0 } else { 0.9 };
         let mut start = from_integrals(
@@ -353,7 +329,7 @@ impl<'a> Fitter<'a> {
             && P == 3
             && best.curve[SLOWING].powi(2) > 64.0 * dispersion * covariance.0[SLOWING][SLOWING];
         let infinite = !(best.curve.get(Parameter::Capacity) * self.series.unit).is_finite();
-        if grows && self.options.capacity.is_none() && (infinite || !plainly_bounded) {
+        if grows && self.settings.capacity.is_none() && (infinite || !plainly_bounded) {
             let (limit, limit_held) = self.boundless(&optimum);
             if infinite
                 || !self.quantiles.exceeded(
@@ -411,8 +387,8 @@ impl<'a> Fitter<'a> {
                     * series.scaling(parameter).1.abs()
             }
         });
-        fit.estimates.capacity = self.options.capacity.unwrap_or(fit.estimates.capacity);
-        fit.estimates.baseline = self.options.baseline.unwrap_or(fit.estimates.baseline);
+        fit.estimates.capacity = self.settings.capacity.unwrap_or(fit.estimates.capacity);
+        fit.estimates.baseline = self.settings.baseline.unwrap_or(fit.estimates.baseline);
         if status == Status::Unsaturated {
             let nan = f64::NAN;
             fit.estimates = Parameters {

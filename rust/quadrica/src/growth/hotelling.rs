@@ -5,11 +5,11 @@
 
 use super::fitting::{Fit, Fitter, Status};
 use super::richards::{Curve, Parameters};
-use super::{Model, Noise, Options};
+use super::{Model, Noise, Settings};
 use crate::error::ensure_range;
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{dot, extremes, sum};
-use crate::{Control, Error, Result};
+use crate::{Error, Result};
 
 /// The result of Hotelling's method.
 #[derive(Clone, Debug)]
@@ -27,8 +27,8 @@ pub struct Hotelling {
 }
 
 /// Fits one curve by Hotelling's method; see [`Fitter::hotelling`].
-pub fn hotelling(t: &[f64], y: &[f64], options: Options, control: Control) -> Result<Hotelling> {
-    Fitter::new(options)?.under(control).hotelling(t, y, None, None)
+pub fn hotelling(t: &[f64], y: &[f64], settings: &Settings) -> Result<Hotelling> {
+    Fitter::new(settings)?.hotelling(t, y, None, None)
 }
 
 /// The slope of `y` on `x`, with the mean of each, and the sum of squares of `x` about its own.
@@ -40,12 +40,12 @@ fn regress(x: &[f64], y: &[f64]) -> (f64, [f64; 2], f64) {
 }
 
 impl Fitter<'_> {
-    /// Whether the options suit Hotelling's method.
+    /// Whether the settings suit Hotelling's method.
     pub fn check_hotelling(&self) -> Result<f64> {
-        let capacity = self.options.capacity.unwrap_or(1.0);
+        let capacity = self.settings.capacity.unwrap_or(1.0);
         ensure_range("capacity", capacity, capacity > 0.0, "positive for Hotelling's method")?;
-        match self.options {
-            Options {
+        match self.settings {
+            Settings {
                 model: Model::Logistic,
                 noise: Noise::Additive,
                 baseline: Some(baseline),
@@ -67,7 +67,7 @@ impl Fitter<'_> {
         let baseline = self.check_hotelling()?;
         self.series.load(t, y, weights, Some(baseline))?;
         self.series.merge_repeats();
-        let (series, known) = (&self.series, self.options.capacity);
+        let (series, known) = (&self.series, self.settings.capacity);
         let mut named = vec![false; series.len];
         for time in m_times.into_iter().flatten() {
             let at = series.x.partition_point(|t| t < time);

@@ -6,12 +6,11 @@
 //! not begun to level off converge as fast as any, and are recognised by a likelihood-ratio test.
 //!
 //! ```
-//! use quadrica::Control;
-//! use quadrica::growth::{Options, Status, fit};
+//! use quadrica::growth::{Settings, Status, fit};
 //!
 //! let t: Vec<f64> = (2000..=2020).map(f64::from).collect();
 //! let y: Vec<f64> = t.iter().map(|t| 100.0 / (1.0 + (-0.5 * (t - 2010.0)).exp())).collect();
-//! let found = fit(&t, &y, None, Options::default(), Control::default())?;
+//! let found = fit(&t, &y, None, &Settings::default())?;
 //! assert_eq!(found.status, Status::Ok);
 //! assert!((found.estimates.capacity - 100.0).abs() < 1e-9);
 //! # Ok::<(), quadrica::Error>(())
@@ -56,9 +55,9 @@ pub enum Noise {
     Counts,
 }
 
-/// What to fit.
+/// Which model is fitted. It is part of the question, so it is an argument and not a solver's option.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Options {
+pub struct Settings {
     /// The shape of the curve.
     pub model: Model,
     /// How readings scatter about it.
@@ -69,7 +68,7 @@ pub struct Options {
     pub baseline: Option<f64>,
 }
 
-impl Default for Options {
+impl Default for Settings {
     fn default() -> Self {
         Self { model: Model::Logistic, noise: Noise::Additive, capacity: None, baseline: Some(0.0) }
     }

@@ -1,7 +1,7 @@
 //! One curve's readings: checked, sorted, and scaled to times from 0 to 1 and values near 1.
 
 use super::richards::{BASELINE, Curve, HEIGHT, Parameter};
-use super::{Noise, Options};
+use super::{Noise, Settings};
 use crate::error::{Quantity, ensure_memory, ensure_range, ensure_size};
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{extremes, sum};
@@ -28,7 +28,7 @@ pub(super) struct Series {
     pub unit: f64,
 }
 
-impl Options {
+impl Settings {
     pub(super) fn check(&self) -> Result<()> {
         let (capacity, baseline) = (self.capacity.unwrap_or(1.0), self.baseline.unwrap_or(0.0));
         let positive = self.noise == Noise::Additive || capacity > 0.0;
@@ -144,13 +144,13 @@ impl Series {
     }
 
     /// Scales and pads readings that are at two times or more.
-    pub fn prepare(&mut self, options: Options) {
-        let ((low, high), noise) = (extremes(&self.y), options.noise);
+    pub fn prepare(&mut self, settings: Settings) {
+        let ((low, high), noise) = (extremes(&self.y), settings.noise);
         self.level =
-            if noise == Noise::Multiplicative { 0.0 } else { options.baseline.unwrap_or(low) };
+            if noise == Noise::Multiplicative { 0.0 } else { settings.baseline.unwrap_or(low) };
         // Readings that lie under a known baseline are fitted upside down.
         let under = noise == Noise::Additive
-            && options.capacity.map_or(low + high < 2.0 * self.level, |k| k < 0.0);
+            && settings.capacity.map_or(low + high < 2.0 * self.level, |k| k < 0.0);
         self.unit = power_of_two((high - self.level).max(self.level - low))
             * if under { -1.0 } else { 1.0 };
         (self.noise, self.span) = (noise, self.x[self.len - 1] - self.origin);

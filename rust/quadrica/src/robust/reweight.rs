@@ -5,8 +5,6 @@
 //! far for *any* such choice. On clean data that nearly always readmits every row, and then distances
 //! have their exact classical distribution, however small the sample and whatever chose the subset.
 
-use statrs::distribution::{ChiSquared, ContinuousCDF};
-use statrs::function::beta::beta_reg;
 use statrs::function::factorial::ln_binomial;
 
 use super::c_step::mark_nearest;
@@ -14,6 +12,7 @@ use super::estimate::Options;
 use super::in_memory::Listed;
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
+use crate::distributions::Distribution;
 use crate::quadratic_form::affine_hull;
 use crate::quadratic_form::ellipsoid::Ellipsoid;
 use crate::quadratic_form::mahalanobis::Metric;
@@ -46,25 +45,13 @@ impl<Subset> Reweighted<Subset> {
 }
 
 pub(super) fn chi_squared(dof: usize, share: f64) -> f64 {
-    bisect(|x| ChiSquared::new(dof as f64).map_or(1.0, |chi| chi.cdf(x)) >= share)
+    Distribution::ChiSquared { dof: dof as f64 }.quantile(share)
 }
 
 /// The factor by which the innermost `share` of normal rows understate the covariance.
 pub(super) fn consistency(rank: usize, share: f64) -> f64 {
-    match ChiSquared::new((rank + 2) as f64) {
-        Ok(wider) if rank > 0 && share < 1.0 - 1e-12 => share / wider.cdf(chi_squared(rank, share)),
-        _ => 1.0,
-    }
-}
-
-/// The least positive number, to nine digits, that is `enough`.
-fn bisect(enough: impl Fn(f64) -> bool) -> f64 {
-    let (mut low, mut high) = (-10.0f64, 200.0f64);
-    while high - low > 1e-9 {
-        let middle = 0.5 * (low + high);
-        *(if enough(middle.exp()) { &mut high } else { &mut low }) = middle;
-    }
-    high.exp()
+    let wider = Distribution::ChiSquared { dof: (rank + 2) as f64 };
+    if rank > 0 && share < 1.0 - 1e-12 { share / wider.cdf(chi_squared(rank, share)) } else { 1.0 }
 }
 
 /// The p-value under which a row stays out, when `inside` of `total` rows are in.
@@ -120,13 +107,13 @@ pub(super) fn grow(
         let on_subspace = subset.score(&metric, control)?;
         let (mut factor, mut cutoff) = (1.0, f64::MAX);
         if rank > 0 && inside < on_subspace {
-            let (bar, spare, half) =
-                (bar(inside, on_subspace, rank), (inside - rank) as f64, 0.5 * rank as f64);
+            let bar = bar(inside, on_subspace, rank);
+            let spare = (inside - rank) as f64;
             factor = consistency(rank, (1.0 - bar).max(inside as f64 / on_subspace as f64));
-            // Past 10,000 degrees of freedom the tail no longer changes, and its series is slow.
-            let (spare, scale) = (spare.min(1e4), (inside as f64 + 1.0) * spare.min(1e4) / spare);
-            cutoff = factor
-                * bisect(|score| beta_reg(0.5 * spare, half, scale / (scale + score)) <= bar);
+            // Past 10,000 degrees of freedom the tail no longer changes.
+            let law = Distribution::F { numerator: rank as f64, denominator: spare.min(1e4) };
+            let scale = (inside as f64 + 1.0) * rank as f64 / spare;
+            cutoff = (factor * scale * law.upper_quantile(bar)).min(f64::MAX);
         }
         if inside < on_subspace {
             subset.admit(&metric, cutoff, control)?;
