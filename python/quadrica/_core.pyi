@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias, final
+from typing import Any, ClassVar, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -143,17 +143,57 @@ def growth_intervals(
     batch: _Batch, choices: _Choices, parameter: int, level: float, run: _Run
 ) -> _Floats: ...
 def growth_values(rows: _Floats, t: _Floats) -> _Floats: ...
+
+@final
+class RobustCriterion:
+    DETERMINANT: ClassVar[RobustCriterion]
+    VOLUME: ClassVar[RobustCriterion]
+
+@final
+class Correction:
+    PER_ROW: ClassVar[Correction]
+    BONFERRONI: ClassVar[Correction]
+    BENJAMINI_HOCHBERG: ClassVar[Correction]
+
+@type_check_only
+class RobustEstimate(TypedDict):
+    ellipsoid: Ellipsoid
+    support: _Indices | Held
+    consistency: float
+
+@type_check_only
+class RobustFit(TypedDict):
+    raw: RobustEstimate
+    reweighted: RobustEstimate
+    objective: float
+    starts: int
+    agreeing: int
+    exhaustive: bool
+
 def fit_robust(
-    data: _Data, volume: bool, options: tuple[float, int, int], run: _Run
-) -> _Fields: ...
+    data: _Data, criterion: RobustCriterion, run: _Run, *, coverage: float, starts: int, seed: int
+) -> RobustFit: ...
+def reweight(data: _Data, shape: Ellipsoid, run: _Run) -> RobustEstimate: ...
 def pvalues(
-    squares: _Floats, members: NDArray[np.bool_] | None, estimate: tuple[int, int], run: _Run
+    squares: _Floats, members: NDArray[np.bool_] | None, run: _Run, *, rows: int, rank: int
 ) -> _Floats: ...
-def reweight(data: _Data, shape: Ellipsoid, run: _Run) -> tuple[Ellipsoid, Any, float]: ...
+def least_flagged(threshold: float, *, rows: int, rank: int) -> float: ...
+def discoveries(pvalues: _Floats, alpha: float) -> int: ...
+def flagging_threshold(
+    correction: Correction, alpha: float, *, tests: int, discoveries: int
+) -> float: ...
+
+@type_check_only
+class Held(TypedDict):
+    slot: int
+    scale: float
+    unweighted: bool
+    divisor: float
+
 def answer(
     data: _Rows, offset: int, state: bytes, request: bytes, run: _Run
 ) -> tuple[bytes, bytes]: ...
 def merge_replies(replies: list[bytes]) -> bytes: ...
 def held_values(
-    held: tuple[int, float, bool, float], state: bytes, rows: int, weights: _Floats | None
+    held: Held, state: bytes, rows: int, weights: _Floats | None
 ) -> _Floats: ...

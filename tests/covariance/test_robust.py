@@ -177,7 +177,8 @@ def test_pvalues_match_the_incomplete_beta_function(rank, spare):
     new = np.where(d < s, near, betainc(spare / 2, rank / 2, (s + 1) / (s + 1 + d)))
     own = betaincc(rank / 2, (spare - 1) / 2, np.minimum(d / (s - 1), 1))
     for members, expected in (None, new), (np.ones(len(d), dtype=bool), own):
-        assert_allclose(_core.pvalues(d, members, (s, rank), (1, None)), expected, 1e-10, 1e-250)
+        found = _core.pvalues(d, members, (1, None), rows=s, rank=rank)
+        assert_allclose(found, expected, 1e-10, 1e-250)
 
 
 def test_predict_agrees_with_the_pvalues():

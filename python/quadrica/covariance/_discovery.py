@@ -1,7 +1,8 @@
-"""Benjamini and Hochberg's step-up rule."""
+"""Benjamini and Hochberg's step-up rule, for p-values in memory or in Dask partitions."""
 
 import numpy as np
 
+from .. import _core
 from ..base.checks import Data, Floats, Indices, is_lazy
 
 #: How many thresholds one pass over lazy p-values tries.
@@ -10,15 +11,19 @@ _GRID = 4096
 
 def discoveries(pvalues: Data, alpha: float) -> int:
     """The largest k such that k p-values are at most ``k * alpha / m``, or 0."""
-    step = alpha / len(pvalues)
-    if not is_lazy(pvalues):
-        small = np.sort(pvalues[pvalues <= alpha])
-        passing = np.flatnonzero(small <= step * np.arange(1, len(small) + 1))
-        return int(passing[-1]) + 1 if len(passing) else 0
+    if is_lazy(pvalues):
+        return _search_on_grids(pvalues, alpha)
+    return _core.discoveries(pvalues, alpha)
+
+
+def _search_on_grids(pvalues: Data, alpha: float) -> int:
+    """Narrows the range of k with no sort, by counting the p-values under a grid of thresholds."""
     from ..base.partitions import SameVersionOnly
 
     tally = SameVersionOnly(_tally)
-    low, high = 0, len(pvalues)
+    step = alpha / len(pvalues)
+    low = 0
+    high = len(pvalues)
     while low < high:
         spaced = (np.geomspace if high - low > _GRID else np.linspace)(1, high - low, _GRID)
         ks = low + np.unique(spaced.round().astype(np.intp))

@@ -1,6 +1,5 @@
 """Outlier p-values that hold in small samples."""
 
-from bisect import bisect_left
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,36 +13,32 @@ from ..base.checks import Data, Floats, as_choice, as_number, is_lazy
 from ..base.rows import Job, Training, count_nonzero, training
 from ._discovery import discoveries
 from ._gaussian import GaussianCovariance
-from ._robust import RobustMCD, RobustScatter, estimate
+from ._robust import RobustMCD, RobustScatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_CORRECTIONS = {
+    "fdr": _core.Correction.BENJAMINI_HOCHBERG,
+    "bonferroni": _core.Correction.BONFERRONI,
+    "none": _core.Correction.PER_ROW,
+}
+#: How many of the farthest outliers a summary lists.
+_LISTED = 20
 
-def _pvalues(
-    squares: Data, members: Data | None, estimate: tuple[int, int], n_jobs: int | None
-) -> Data:
-    """``estimate`` is its number of rows and its rank, and ``members`` marks those rows."""
+# Remembered, because the search costs more than predicting a few rows does.
+_least_flagged = lru_cache(64)(_core.least_flagged)
+
+
+def _pvalues(squares: Data, members: Data | None, rows: int, rank: int, n_jobs: int | None) -> Data:
+    """Against an estimate of this ``rank`` from this many ``rows``, which ``members`` marks."""
     if is_lazy(squares):
         from ..base.partitions import SameVersionOnly
 
-        return squares.map_blocks(SameVersionOnly(_pvalues), members, estimate, 1, meta=np.empty(0))
+        each_block = SameVersionOnly(_pvalues)
+        return squares.map_blocks(each_block, members, rows, rank, 1, meta=np.empty(0))
     with Job(None, n_jobs) as run:
-        return _core.pvalues(squares, members, estimate, run)
-
-
-@lru_cache(64)
-def _least_flagged(threshold: float, estimate: tuple[int, int]) -> float:
-    """The least squared distance of a new row whose p-value is at most ``threshold``."""
-
-    def square(bits: int) -> Floats:
-        return np.array([bits]).view(np.float64)
-
-    def flagged(bits: int) -> bool:
-        return bool(_pvalues(square(bits), None, estimate, 1)[0] <= threshold)
-
-    # The bits of positive floats are in the same order as the floats, up to infinity's.
-    return float(square(bisect_left(range(0x7FF << 52), True, key=flagged))[0])
+        return _core.pvalues(squares, members, run, rows=rows, rank=rank)
 
 
 def _ellipsoid_of(fitted: Any) -> Ellipsoid:
@@ -110,14 +105,15 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``, and test its rows."""
-        as_choice(self.correction, "correction", ("fdr", "bonferroni", "none"))
+        as_choice(self.correction, "correction", _CORRECTIONS)
         if not 0 < as_number(self.alpha, "alpha") < 1:
             raise ValueError(f"alpha must be between 0 and 1, got {self.alpha}")
         estimator = RobustMCD(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
         if not hasattr(estimator, "fit"):
             raise TypeError(f"estimator must be a scatter estimator, got {estimator!r}")
         rows = training(X)
-        m, n = len(rows), rows.table.values.shape[1]
+        m = len(rows)
+        n = rows.table.values.shape[1]
         if m < n + 2:
             raise ValueError(f"testing {n} columns needs at least {n + 2} rows, but n_samples={m}")
         self.estimator_ = clone(estimator).fit(X)
@@ -125,10 +121,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         self.__dict__.pop("n_support_", None)
         squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
         self.distances_ = np.sqrt(squares)
-        self.pvalues_ = _pvalues(squares, self.support_, self._estimate(), self.n_jobs)
-        self.threshold_ = self.alpha if self.correction == "none" else self.alpha / m
-        if self.correction == "fdr":
-            self.threshold_ *= max(discoveries(self.pvalues_, self.alpha), 1)
+        self.pvalues_ = self._pvalues_of(squares, self.support_)
+        self.threshold_ = self._threshold()
         self.outliers_ = self.pvalues_ <= self.threshold_
         self.remember_columns(rows.table)
         return self
@@ -143,19 +137,24 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         start = _ellipsoid_of(fitted).kernel
         job = Job(rows.table, self.n_jobs)
         found = rows.solve(lambda data, run: _core.reweight(data, start, run), job)
-        ellipsoid, support, _ = estimate(rows, found)
-        return ellipsoid, support
+        return Ellipsoid.from_kernel(found["ellipsoid"], rows.table.names), rows.mask(found["support"])
 
     @cached_property
     def n_support_(self) -> int:
         return count_nonzero(self.support_)
 
-    def _estimate(self) -> tuple[int, int]:
-        return self.n_support_, self.ellipsoid_.rank
+    def _pvalues_of(self, squares: Data, members: Data | None) -> Data:
+        return _pvalues(squares, members, self.n_support_, self.ellipsoid_.rank, self.n_jobs)
+
+    def _threshold(self) -> float:
+        found = discoveries(self.pvalues_, self.alpha) if self.correction == "fdr" else 0
+        return _core.flagging_threshold(
+            _CORRECTIONS[self.correction], self.alpha, tests=len(self.pvalues_), discoveries=found
+        )
 
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        return _pvalues(self.mahalanobis(X), None, self._estimate(), self.n_jobs)
+        return self._pvalues_of(self.mahalanobis(X), None)
 
     def score_samples(self, X: Data) -> Floats:
         """`pvalues`, under scikit-learn's name."""
@@ -172,7 +171,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     def predict(self, X: Data) -> NDArray[np.intp]:
         """For each new row, -1 if its p-value is at or under ``threshold_``, and otherwise 1."""
         squares = self.mahalanobis(X)
-        return np.where(squares >= _least_flagged(self.threshold_, self._estimate()), -1, 1)
+        least = _least_flagged(self.threshold_, rows=self.n_support_, rank=self.ellipsoid_.rank)
+        return np.where(squares >= least, -1, 1)
 
     def fit_predict(self, X: Data, y: object = None) -> NDArray[np.intp]:
         """Fit, and give -1 for each of ``outliers_`` and 1 for the other rows."""
@@ -198,7 +198,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     def summary(self, row_names: Data | None = None) -> str:
         """How many rows are flagged, and the farthest of them, by their names if given."""
         self.require_fit()
-        count, rank, m = count_nonzero(self.outliers_), self.ellipsoid_.rank, len(self.outliers_)
+        count = count_nonzero(self.outliers_)
+        rank = self.ellipsoid_.rank
+        m = len(self.outliers_)
         is_unsaved = isinstance(self.estimator_, saved.Unsaved)
         name = (
             self.estimator_.was.partition("(")[0] if is_unsaved else type(self.estimator_).__name__
@@ -215,7 +217,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
                 "outliers. If a column takes one value in most rows, consider leaving it out."
             )
         flagged = np.flatnonzero(self.outliers_)
-        worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:20]]
+        worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:_LISTED]]
         if len(worst):
             names, heading = formatting.named_rows(row_names, worst, m)
             rows = zip(names, self.distances_[worst], self.pvalues_[worst], strict=True)

@@ -1,24 +1,17 @@
 """Rousseeuw's robust estimates."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from .. import _core
 from ..base import Ellipsoid, ScatterEstimator, formatting, saved
 from ..base.checks import Data, Floats, as_count, as_number, seed_from
-from ..base.rows import Job, Training, count_nonzero, in_memory, training
+from ..base.rows import Job, count_nonzero, in_memory, training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def estimate(
-    rows: Training, found: tuple[_core.Ellipsoid, Any, float]
-) -> tuple[Ellipsoid, Data, float]:
-    """A kernel's ellipsoid, the mask of the rows that it rests on, and its consistency factor."""
-    return Ellipsoid.from_kernel(found[0], rows.table.names), rows.mask(found[1]), found[2]
 
 
 class RobustScatter(ScatterEstimator):
@@ -66,7 +59,7 @@ class RobustScatter(ScatterEstimator):
         **dict.fromkeys(["n_starts_", "n_agreeing_"], saved.INT),
     }
 
-    _volume: ClassVar[bool]
+    _criterion: ClassVar[_core.RobustCriterion]
 
     def __init__(
         self,
@@ -87,14 +80,25 @@ class RobustScatter(ScatterEstimator):
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``. ``y`` is ignored."""
         rows = training(X)
         coverage = 0.5 if self.coverage is None else as_number(self.coverage, "coverage")
-        options = coverage, as_count(self.n_starts, "n_starts"), seed_from(self.random_state)
+        starts = as_count(self.n_starts, "n_starts")
+        seed = seed_from(self.random_state)
         fit = rows.solve(
-            lambda data, run: _core.fit_robust(data, self._volume, options, run),
+            lambda data, run: _core.fit_robust(
+                data, self._criterion, run, coverage=coverage, starts=starts, seed=seed
+            ),
             Job(rows.table, self.n_jobs, self.progress, "Robust fit"),
         )
-        self.raw_ellipsoid_, self.raw_support_, self.raw_consistency_ = estimate(rows, fit["raw"])
-        self.ellipsoid_, self.support_, self.consistency_ = estimate(rows, fit["reweighted"])
-        self.n_starts_, self.n_agreeing_, self.exhaustive_ = fit["search"]
+        raw = fit["raw"]
+        self.raw_ellipsoid_ = Ellipsoid.from_kernel(raw["ellipsoid"], rows.table.names)
+        self.raw_support_ = rows.mask(raw["support"])
+        self.raw_consistency_ = raw["consistency"]
+        reweighted = fit["reweighted"]
+        self.ellipsoid_ = Ellipsoid.from_kernel(reweighted["ellipsoid"], rows.table.names)
+        self.support_ = rows.mask(reweighted["support"])
+        self.consistency_ = reweighted["consistency"]
+        self.n_starts_ = fit["starts"]
+        self.n_agreeing_ = fit["agreeing"]
+        self.exhaustive_ = fit["exhaustive"]
         self.objective_ = fit["objective"]
         self.exact_fit_ = self.ellipsoid_.rank < rows.table.values.shape[1]
         self.on_subspace_ = np.ones_like(self.support_)
@@ -116,7 +120,8 @@ class RobustScatter(ScatterEstimator):
         """The estimate, what it rests on, and how sure the search is."""
         self.require_fit()
         search = f"{self.n_agreeing_} of {self.n_starts_} starts were seen to agree"
-        raw, kept = count_nonzero(self.raw_support_), count_nonzero(self.support_)
+        raw = count_nonzero(self.raw_support_)
+        kept = count_nonzero(self.support_)
         facts = [
             ("rows", f"{len(self.support_)}: {raw} raw, {kept} kept"),
             *self.ellipsoid_.facts(),
@@ -148,10 +153,10 @@ class RobustMCD(RobustScatter):
     >>> RobustMCD().fit([[1.0], [1.2], [0.9], [1.1], [0.8], [500]]).location_.round(6)
     array([1.])
     """
-    _volume = False
+    _criterion = _core.RobustCriterion.DETERMINANT
 
 
 class RobustMVE(RobustScatter):
     __doc__ = f"""The minimum-volume ellipsoid around ``h`` rows. ``objective_`` is the sum of the
     logarithms of its semi-axes. {RobustScatter.__doc__}"""
-    _volume = True
+    _criterion = _core.RobustCriterion.VOLUME

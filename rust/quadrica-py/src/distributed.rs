@@ -63,21 +63,33 @@ impl<T: numpy::Element> PerRow for Vec<T> {
     }
 }
 
+/// Where the partitions keep a value for each row, and how to read it.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Held {
+    slot: usize,
+    scale: f64,
+    unweighted: bool,
+    divisor: f64,
+}
+
 impl PerRow for kernel::Held {
     fn into_python(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        Ok((self.slot, self.scale, self.unweighted, self.divisor).into_pyobject(py)?.into_any())
+        let Self { slot, scale, unweighted, divisor } = self;
+        Ok(Held { slot, scale, unweighted, divisor }.into_pyobject(py)?.into_any())
     }
 }
 
 #[pyfunction]
 pub fn held_values<'py>(
     py: Python<'py>,
-    held: (usize, f64, bool, f64),
+    held: Held,
     state: &[u8],
     rows: usize,
     weights: Option<Vector>,
 ) -> PyResult<Array<'py>> {
-    let ((slot, scale, unweighted, divisor), weights) = (held, optional(&weights)?);
+    let weights = optional(&weights)?;
+    let Held { slot, scale, unweighted, divisor } = held;
     let held = kernel::Held { slot, scale, unweighted, divisor };
     Ok(py.detach(|| held.values(state, rows, weights)).map_err(raise)?.into_pyarray(py))
 }

@@ -37,7 +37,10 @@ mod _core {
     #[pymodule_export]
     use crate::quadratic_form::Ellipsoid;
     #[pymodule_export]
-    use crate::robust::{fit_robust, pvalues, reweight};
+    use crate::robust::{
+        Correction, RobustCriterion, discoveries, fit_robust, flagging_threshold, least_flagged,
+        pvalues, reweight,
+    };
     #[pymodule_export]
     use crate::run::available_cores;
     #[pymodule_export]

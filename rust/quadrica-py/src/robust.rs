@@ -1,22 +1,66 @@
-//! Robust estimates.
+//! Robust estimates, and the outlier test.
 
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use quadrica::Control;
-use quadrica::robust::{self as kernel, Criterion, Options, distributed};
+use quadrica::robust::{self as kernel, NormalNull, Options, distributed};
 
-use crate::convert::{Array, Vector};
+use crate::convert::{Array, Vector, raise};
 use crate::distributed::{Data, PerRow, Place};
 use crate::quadratic_form::Ellipsoid;
 use crate::run::{Run, passes};
 
+#[pyclass(frozen, eq, from_py_object, module = "quadrica._core")]
+#[pyo3(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum RobustCriterion {
+    Determinant,
+    Volume,
+}
+
+impl From<RobustCriterion> for kernel::Criterion {
+    fn from(criterion: RobustCriterion) -> Self {
+        match criterion {
+            RobustCriterion::Determinant => Self::Determinant,
+            RobustCriterion::Volume => Self::Volume,
+        }
+    }
+}
+
+#[pyclass(frozen, eq, from_py_object, module = "quadrica._core")]
+#[pyo3(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Correction {
+    PerRow,
+    Bonferroni,
+    BenjaminiHochberg,
+}
+
+impl From<Correction> for kernel::Correction {
+    fn from(correction: Correction) -> Self {
+        match correction {
+            Correction::PerRow => Self::PerRow,
+            Correction::Bonferroni => Self::Bonferroni,
+            Correction::BenjaminiHochberg => Self::BenjaminiHochberg,
+        }
+    }
+}
+
 /// An ellipsoid, the rows that it rests on, and the factor that makes it consistent.
 #[derive(IntoPyObject)]
-pub struct Estimate<'py>(Ellipsoid, Bound<'py, PyAny>, f64);
+pub struct Estimate<'py> {
+    ellipsoid: Ellipsoid,
+    support: Bound<'py, PyAny>,
+    consistency: f64,
+}
 
 impl<'py> Estimate<'py> {
     fn new(py: Python<'py>, found: kernel::Reweighted<impl PerRow>) -> PyResult<Self> {
-        Ok(Self(Ellipsoid(found.ellipsoid), found.support.into_python(py)?, found.consistency))
+        Ok(Self {
+            ellipsoid: Ellipsoid(found.ellipsoid),
+            support: found.support.into_python(py)?,
+            consistency: found.consistency,
+        })
     }
 }
 
@@ -25,36 +69,41 @@ pub struct Robust<'py> {
     raw: Estimate<'py>,
     reweighted: Estimate<'py>,
     objective: f64,
-    /// The starts made, those that agreed, and whether they were every subset.
-    search: (usize, usize, bool),
+    starts: usize,
+    agreeing: usize,
+    exhaustive: bool,
 }
 
 impl<'py> Robust<'py> {
     fn new(py: Python<'py>, found: kernel::Robust<impl PerRow>) -> PyResult<Self> {
         Ok(Self {
-            raw: Estimate(
-                Ellipsoid(found.raw),
-                found.raw_support.into_python(py)?,
-                found.consistency,
-            ),
+            raw: Estimate {
+                ellipsoid: Ellipsoid(found.raw),
+                support: found.raw_support.into_python(py)?,
+                consistency: found.consistency,
+            },
             reweighted: Estimate::new(py, found.reweighted)?,
             objective: found.objective,
-            search: (found.starts, found.agreeing, found.exhaustive),
+            starts: found.starts,
+            agreeing: found.agreeing,
+            exhaustive: found.exhaustive,
         })
     }
 }
 
-/// `options` is `(coverage, starts, seed)`.
 #[pyfunction]
+#[pyo3(signature = (data, criterion, run, *, coverage, starts, seed))]
 pub fn fit_robust<'py>(
     py: Python<'py>,
     data: Data,
-    volume: bool,
-    options: (f64, usize, u64),
+    criterion: RobustCriterion,
     run: Run,
+    coverage: f64,
+    starts: usize,
+    seed: u64,
 ) -> PyResult<Robust<'py>> {
-    let options = Options { coverage: options.0, starts: options.1, seed: options.2 };
-    let criterion = if volume { Criterion::Volume } else { Criterion::Determinant };
+    let options = Options { coverage, starts, seed };
+    let criterion = criterion.into();
     match data.place()? {
         Place::InMemory { rows, .. } => {
             let fit = |control: Control| kernel::fit(rows, criterion, options, control);
@@ -66,6 +115,11 @@ pub fn fit_robust<'py>(
         }
     }
 }
+
+/// Reweighting costs about this many passes.
+const REWEIGHTING_PASSES: usize = 20;
+/// A p-value costs about this many multiply-adds.
+const PVALUE_WORK: f64 = 1500.0;
 
 /// Grows the half of the rows that are nearest under `shape`.
 #[pyfunction]
@@ -80,7 +134,7 @@ pub fn reweight<'py>(
             let grow = |control: Control| {
                 kernel::reweight(rows, &kernel::nearest_half(rows, &shape.0, control)?, control)
             };
-            Estimate::new(py, run.go(py, passes(rows, 20), grow)?)
+            Estimate::new(py, run.go(py, passes(rows, REWEIGHTING_PASSES), grow)?)
         }
         Place::Distributed(line) => {
             let grow = |control: Control| distributed::reweight(line, &shape.0, control);
@@ -89,19 +143,45 @@ pub fn reweight<'py>(
     }
 }
 
-/// `estimate` is the number of rows in it, and its rank.
 #[pyfunction]
+#[pyo3(signature = (squares, members, run, *, rows, rank))]
 pub fn pvalues<'py>(
     py: Python<'py>,
     squares: Vector,
     members: Option<PyReadonlyArray1<bool>>,
-    estimate: (usize, usize),
     run: Run,
+    rows: usize,
+    rank: usize,
 ) -> PyResult<Array<'py>> {
-    let (squares, members) =
-        (squares.as_slice()?, members.as_ref().map(|m| m.as_slice()).transpose()?);
-    let found = run.go(py, 1500.0 * squares.len() as f64, |control| {
-        kernel::pvalues(squares, members, estimate.0, estimate.1, control)
+    let squares = squares.as_slice()?;
+    let members = members.as_ref().map(|members| members.as_slice()).transpose()?;
+    let found = run.go(py, PVALUE_WORK * squares.len() as f64, |control| {
+        NormalNull { rows, rank }.pvalues(squares, members, control)
     })?;
     Ok(found.into_pyarray(py))
+}
+
+#[pyfunction]
+#[pyo3(signature = (threshold, *, rows, rank))]
+pub fn least_flagged(threshold: f64, rows: usize, rank: usize) -> PyResult<f64> {
+    NormalNull { rows, rank }.least_flagged(threshold).map_err(raise)
+}
+
+#[pyfunction]
+pub fn discoveries(py: Python, pvalues: Vector, alpha: f64) -> PyResult<usize> {
+    let pvalues = pvalues.as_slice()?;
+    Ok(py.detach(|| kernel::discoveries(pvalues, alpha)))
+}
+
+#[pyfunction]
+#[pyo3(signature = (correction, alpha, *, tests, discoveries))]
+pub fn flagging_threshold(
+    correction: Correction,
+    alpha: f64,
+    tests: usize,
+    discoveries: usize,
+) -> PyResult<f64> {
+    kernel::Correction::from(correction)
+        .threshold_from_counts(tests, discoveries, alpha)
+        .map_err(raise)
 }

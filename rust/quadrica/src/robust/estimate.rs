@@ -1,23 +1,31 @@
-//! From rows to a robust estimate, by way of any exact fit.
-
-use nalgebra::DMatrix;
+//! From rows to a robust estimate: search, fit the raw estimate, and reweight.
+//!
+//! If `h` rows lie in a subspace, the determinant is 0 for many subsets. That is an *exact fit*
+//! (Rousseeuw and Van Driessen, 1999), and the search is made again within the subspace.
 
 use super::c_step::RIDGE;
+use super::frame::{in_frame, median_frame};
 use super::multistart::{Found, search};
 use super::reweight::{Reweighted, chi_squared, consistency, reweight};
 use super::split::main_body;
-use crate::control::pieces;
 use crate::data::rows::Rows;
 use crate::data::sample::Sample;
 use crate::ellipsoid::dual::working::Working;
 use crate::ellipsoid::{self, Ellipsoid};
 use crate::error::{ensure_memory, ensure_range};
-use crate::kernel::tile::{TILE, Tile};
 use crate::linalg::triangular::Factor;
 use crate::quadratic_form::affine_hull;
-use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::{Control, Error, Result};
+
+/// Keeps a product such as 0.55 × 100, which rounds above 55, from asking for another row.
+const COVERAGE_ROUNDING: f64 = 1e-9;
+/// A subset may be flat if its thinnest spread is within this factor of what the ridge alone gives.
+const RIDGE_MARGIN: f64 = 1e3;
+/// The numbers held for each row beside its cells (scores, keys and memberships), and the matrices
+/// of `n²` that candidates may hold at once.
+const SCRATCH_PER_ROW: usize = 12;
+const SCRATCH_MATRICES: usize = 200;
 
 /// What the chosen rows minimise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +71,7 @@ impl Options {
 
     /// `h`, for `m` rows of `n` columns.
     pub(super) fn rows_chosen(&self, m: usize, n: usize) -> usize {
-        (m + n).div_ceil(2).max((self.coverage * m as f64 - 1e-9).ceil() as usize)
+        (m + n).div_ceil(2).max((self.coverage * m as f64 - COVERAGE_ROUNDING).ceil() as usize)
     }
 }
 
@@ -75,7 +83,8 @@ impl Criterion {
 
     /// The objective and the consistency factor of `raw`, which is fitted to `h` of `among` rows.
     pub(super) fn assess(self, raw: &Ellipsoid, h: usize, among: usize) -> (f64, f64) {
-        let (rank, share) = (raw.rank() as f64, h as f64 / among as f64);
+        let rank = raw.rank() as f64;
+        let share = h as f64 / among as f64;
         match self {
             Self::Determinant => (-2.0 * raw.log_det_q(), consistency(raw.rank(), share)),
             // The edge, at a score of `rank`, is taken to be at that share of normal rows.
@@ -110,8 +119,13 @@ pub struct Robust<Subset = Vec<usize>> {
 }
 
 impl Robust {
+    /// The same estimate, with its subsets in another form.
     #[cfg(feature = "distributed")]
-    pub(super) fn of<New>(self, raw_support: New, reweighted: Reweighted<New>) -> Robust<New> {
+    pub(super) fn with_subsets<New>(
+        self,
+        raw_support: New,
+        reweighted: Reweighted<New>,
+    ) -> Robust<New> {
         let Self { raw, consistency, objective, starts, agreeing, exhaustive, .. } = self;
         Robust {
             raw_support,
@@ -128,61 +142,19 @@ impl Robust {
 
 /// The MCD or MVE estimate.
 pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control) -> Result<Robust> {
-    let (m, n) = (rows.len(), rows.columns());
-    rows.ensure_not_empty()?;
-    options.check()?;
-    rows.check(control)?;
-    if m < n + 2 {
-        return Err(Error::TooFewRows { rows: m, columns: n, needed: n + 2 });
+    check_input(rows, options, control)?;
+    let h = options.rows_chosen(rows.len(), rows.columns());
+    let searched = search_through_exact_fits(rows, h, criterion, options, control)?;
+    let raw = raw_ellipsoid(rows, &searched.support, criterion, control)?;
+    let (objective, consistency) = criterion.assess(&raw, h, searched.among.len());
+    let mut reweighted = reweight(rows, &searched.support, control)?;
+    if raw.rank() == searched.set.rank() {
+        reweighted = without_clusters(rows, &searched, h, reweighted, control)?;
     }
-    ensure_memory((m * (n + 12) + 200 * n * n) as f64, || {
-        format!("a robust fit to {m} rows of {n} columns")
-    })?;
-    let h = options.rows_chosen(m, n);
-
-    // Each pass either narrows the rows to a subspace, or finds a frame that thin rows are round in.
-    let (every, mut among): (Vec<usize>, Vec<usize>) = ((0..n).collect(), (0..m).collect());
-    let (mut frame, mut reframed) = (robust_frame(rows), false);
-    let (support, found, all) = loop {
-        let all = framed(rows.select(&among), &frame, control)?;
-        let found = search(&all, h, criterion, options, control)?;
-        let support: Vec<usize> = among
-            .iter()
-            .zip(&found.subset.members)
-            .filter(|pair| *pair.1 > 0.0)
-            .map(|pair| *pair.0)
-            .collect();
-        let factor = &found.subset.factor;
-        let ridged = factor.thinness() < 1e3 * RIDGE.sqrt()
-            || (0..factor.rank()).any(|j| factor.upper()[(j, j)].powi(2) < 1e6 * RIDGE * h as f64);
-        if !ridged {
-            break (support, found, all);
-        }
-        let chosen = Sample::of(rows, support.clone(), None);
-        let mut own = affine_hull::whitening(&chosen, &every, control)?;
-        if own.rank() == 0 || (own.rank() >= frame.rank() && std::mem::replace(&mut reframed, true))
-        {
-            break (support, found, all);
-        }
-        let mut scores = vec![0.0; m];
-        chosen.admit_to(&mut own, control)?;
-        own.score(rows, &mut scores, control)?;
-        among = (0..m).filter(|&i| scores[i].is_finite()).collect();
-        frame = own;
-    };
-
-    let chosen = Sample::of(rows, support.clone(), None);
-    let raw = ellipsoid::Solver::new(&chosen, &every, control)?
-        .path(&[criterion.beta()], Default::default(), control.quiet(), |fit| Ok(fit.ellipsoid))?
-        .remove(0);
-    let (objective, consistency) = criterion.assess(&raw, h, among.len());
-    let mut reweighted = reweight(rows, &support, control)?;
-    if raw.rank() == all.rank() {
-        reweighted = without_clusters(rows, &among, &all, h, reweighted, control)?;
-    }
-    let Found { starts, agreeing, exhaustive, .. } = found;
+    let Found { starts, agreeing, exhaustive, .. } = searched.found;
+    let raw_support = searched.support;
     Ok(Robust {
-        raw_support: support,
+        raw_support,
         raw,
         consistency,
         objective,
@@ -193,78 +165,124 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
     })
 }
 
-/// Looks for a cluster that the `h` rows took in, and if the main body grows without it, takes that.
-/// `all` holds the rows at `among`.
+fn check_input(rows: Rows, options: Options, control: Control) -> Result<()> {
+    let m = rows.len();
+    let n = rows.columns();
+    rows.ensure_not_empty()?;
+    options.check()?;
+    rows.check(control)?;
+    if m < n + 2 {
+        return Err(Error::TooFewRows { rows: m, columns: n, needed: n + 2 });
+    }
+    let numbers = m * (n + SCRATCH_PER_ROW) + SCRATCH_MATRICES * n * n;
+    ensure_memory(numbers as f64, || format!("a robust fit to {m} rows of {n} columns"))
+}
+
+/// The last search, and the rows that it was made on.
+struct Searched {
+    /// Those rows' positions in the table: all of them, unless the fit is exact.
+    among: Vec<usize>,
+    /// The same rows, in the search's coordinates.
+    set: Working,
+    found: Found,
+    /// The positions in the table of the `h` rows found.
+    support: Vec<usize>,
+}
+
+/// Searches until the subset found is not flat in the search's coordinates. A flat one either narrows
+/// the rows to its subspace or, if it was only thin, gives coordinates in which it is round.
+fn search_through_exact_fits(
+    rows: Rows,
+    h: usize,
+    criterion: Criterion,
+    options: Options,
+    control: Control,
+) -> Result<Searched> {
+    let columns: Vec<usize> = (0..rows.columns()).collect();
+    let mut among: Vec<usize> = (0..rows.len()).collect();
+    let mut frame = median_frame(rows);
+    let mut has_reframed = false;
+    loop {
+        let set = in_frame(rows.select(&among), &frame, control)?;
+        let found = search(&set, h, criterion, options, control)?;
+        let members = among.iter().zip(&found.subset.members).filter(|&(_, &member)| member > 0.0);
+        let support: Vec<usize> = members.map(|(&row, _)| row).collect();
+        if !may_be_flat(&found.subset.factor, h) {
+            return Ok(Searched { among, set, found, support });
+        }
+        let chosen = Sample::of(rows, support.clone(), None);
+        let mut subspace = affine_hull::whitening(&chosen, &columns, control)?;
+        // The rank may stay the same only once, so the loop ends.
+        let is_narrower = subspace.rank() < frame.rank();
+        if subspace.rank() == 0 || (!is_narrower && has_reframed) {
+            return Ok(Searched { among, set, found, support });
+        }
+        has_reframed |= !is_narrower;
+        let mut scores = vec![0.0; rows.len()];
+        chosen.admit_to(&mut subspace, control)?;
+        subspace.score(rows, &mut scores, control)?;
+        among = (0..rows.len()).filter(|&i| scores[i].is_finite()).collect();
+        frame = subspace;
+    }
+}
+
+/// Whether the ridge may be all that keeps the scatter of these `h` rows from being singular.
+fn may_be_flat(factor: &Factor, h: usize) -> bool {
+    let least_pivot = RIDGE_MARGIN * RIDGE_MARGIN * RIDGE * h as f64;
+    factor.thinness() < RIDGE_MARGIN * RIDGE.sqrt()
+        || (0..factor.rank()).any(|j| factor.upper()[(j, j)].powi(2) < least_pivot)
+}
+
+/// The chosen rows' own ellipsoid, fitted afresh with no ridge and in the table's units.
+fn raw_ellipsoid(
+    rows: Rows,
+    support: &[usize],
+    criterion: Criterion,
+    control: Control,
+) -> Result<Ellipsoid> {
+    let columns: Vec<usize> = (0..rows.columns()).collect();
+    let chosen = Sample::of(rows, support.to_vec(), None);
+    let mut fits = ellipsoid::Solver::new(&chosen, &columns, control)?.path(
+        &[criterion.beta()],
+        Default::default(),
+        control.quiet(),
+        |fit| Ok(fit.ellipsoid),
+    )?;
+    Ok(fits.remove(0))
+}
+
+/// Looks for a cluster that the estimate took in, and if the main body grows without it, takes that.
+/// It looks once among all the rows, and then twice among those kept, since one cluster can hide
+/// another.
 fn without_clusters(
     rows: Rows,
-    among: &[usize],
-    all: &Working,
+    searched: &Searched,
     h: usize,
     mut best: Reweighted,
     control: Control,
 ) -> Result<Reweighted> {
-    for everything in [true, false, false] {
-        let mut is_in = vec![false; rows.len()];
-        best.support.iter().for_each(|&i| is_in[i] = true);
-        let seen: Vec<usize> =
-            (0..among.len()).filter(|&at| everything || is_in[among[at]]).collect();
-        let Some(body) = main_body(all, &seen, control)? else { continue };
-        let cut_off = (0..among.len()).filter(|&at| body[at] == 0.0 && is_in[among[at]]).count();
+    let Searched { among, set, .. } = searched;
+    for among_all in [true, false, false] {
+        let mut is_kept = vec![false; rows.len()];
+        best.support.iter().for_each(|&i| is_kept[i] = true);
+        let examined: Vec<usize> =
+            (0..among.len()).filter(|&at| among_all || is_kept[among[at]]).collect();
+        let Some(body) = main_body(set, &examined, control)? else { continue };
+        let cluster = (0..among.len()).filter(|&at| body[at] == 0.0 && is_kept[among[at]]).count();
+        let needs_whole_body = best.support.len() - cluster < h;
         let start: Vec<usize> = (0..among.len())
-            .filter(|&at| body[at] > 0.0 && is_in[among[at]] | (best.support.len() - cut_off < h))
+            .filter(|&at| body[at] > 0.0 && (needs_whole_body || is_kept[among[at]]))
             .map(|at| among[at])
             .collect();
-        if cut_off > 1 && start.len() >= h {
+        if cluster > 1 && start.len() >= h {
             let grown = reweight(rows, &start, control)?;
-            let dropped = best.support.len() - grown.support.iter().filter(|&&i| is_in[i]).count();
-            if 2 * dropped > cut_off && grown.ellipsoid.rank() == best.ellipsoid.rank() {
+            let still_kept = grown.support.iter().filter(|&&i| is_kept[i]).count();
+            // The cluster is real if reweighting leaves most of it outside.
+            let stays_out = 2 * (best.support.len() - still_kept) > cluster;
+            if stays_out && grown.ellipsoid.rank() == best.ellipsoid.rank() {
                 best = grown;
             }
         }
     }
     Ok(best)
-}
-
-/// Each column less its median, over its median deviation, which no outlier can distort.
-fn robust_frame(rows: Rows) -> Metric {
-    let (n, step) = (rows.columns(), rows.len().div_ceil(1001));
-    let (mut origin, mut upper) = (vec![0.0; n], DMatrix::zeros(n, n));
-    for j in 0..n {
-        let mut values: Vec<f64> = (0..rows.len()).step_by(step).map(|i| rows.get(i, j)).collect();
-        let median =
-            |values: &mut [f64]| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1;
-        origin[j] = median(&mut values);
-        let mut deviations: Vec<f64> =
-            values.iter().map(|x| (x - origin[j]).abs()).filter(|&d| d > 0.0).collect();
-        if deviations.is_empty() {
-            deviations.push(
-                (0..rows.len())
-                    .map(|i| (rows.get(i, j) - origin[j]).abs())
-                    .fold(f64::MIN_POSITIVE, f64::max),
-            );
-        }
-        upper[(j, j)] = median(&mut deviations);
-    }
-    Metric::new((0..n).collect(), origin, Factor::new(upper, vec![0.0; n], &[]))
-}
-
-/// The rows `(z, 1)` in the frame's coordinates, with the farthest brought in so that squares fit.
-fn framed(rows: Rows, frame: &Metric, control: Control) -> Result<Working> {
-    let (rank, read) = (frame.rank(), frame.columns().len());
-    let tasks = control.map(pieces(0..rows.len(), 16 * TILE), |task| {
-        let tiles = pieces(task, TILE).map(|range| {
-            let mut tile = Tile::new(range.len(), read + 1);
-            frame.whiten(rows, range, &mut tile);
-            for j in 0..rank {
-                tile.column_mut(j)
-                    .iter_mut()
-                    .for_each(|z| *z = if z.is_nan() { 1e60 } else { z.clamp(-1e60, 1e60) });
-            }
-            tile.column_mut(rank).fill(1.0);
-            tile.reset(tile.len());
-            tile.truncated(rank + 1)
-        });
-        Ok(tiles.collect::<Vec<_>>())
-    })?;
-    Ok(Working::alone(tasks.into_iter().flatten().collect()))
 }

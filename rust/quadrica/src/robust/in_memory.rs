@@ -12,7 +12,7 @@ use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::{Control, Result};
 
-pub(super) struct Listed<'a> {
+pub(super) struct GrowingRows<'a> {
     rows: Rows<'a>,
     /// Those of the rows inside.
     moments: Moments,
@@ -25,7 +25,10 @@ pub(super) struct Listed<'a> {
 fn others(rows: &[usize], len: usize) -> Vec<usize> {
     let mut wanted = vec![true; len];
     rows.iter().for_each(|&i| wanted[i] = false);
-    let (mut others, mut count) = (vec![0; len - rows.len() + 1], 0);
+    // Every number is written and only wanted ones are kept, which saves a branch that is hard to
+    // predict. So there is one spare place.
+    let mut others = vec![0; len - rows.len() + 1];
+    let mut count = 0;
     for (i, wanted) in wanted.into_iter().enumerate() {
         others[count] = i;
         count += usize::from(wanted);
@@ -38,10 +41,10 @@ fn moments(rows: Rows, members: Vec<usize>, control: Control) -> Result<Moments>
     Sample::of(rows, members, None).moments(&(0..rows.columns()).collect::<Vec<_>>(), control)
 }
 
-impl<'a> Listed<'a> {
+impl<'a> GrowingRows<'a> {
     pub fn new(rows: Rows<'a>, start: &[usize], control: Control) -> Result<Self> {
-        let (moments, outside) =
-            (moments(rows, start.to_vec(), control)?, others(start, rows.len()));
+        let moments = moments(rows, start.to_vec(), control)?;
+        let outside = others(start, rows.len());
         Ok(Self { rows, moments, outside, scores: Vec::new() })
     }
 
@@ -55,7 +58,7 @@ impl<'a> Listed<'a> {
     }
 }
 
-impl Growing for Listed<'_> {
+impl Growing for GrowingRows<'_> {
     fn inside(&self) -> &impl WhiteningPasses {
         self
     }
@@ -68,9 +71,9 @@ impl Growing for Listed<'_> {
     }
 
     fn admit(&mut self, _: &Metric, cutoff: f64, control: Control) -> Result<()> {
-        let (mut scores, mut entering) = (self.scores.iter(), Vec::new());
-        entering
-            .extend(self.outside.extract_if(.., |_| scores.next().is_some_and(|&f| f <= cutoff)));
+        let mut scores = self.scores.iter();
+        let is_near = |_: &mut usize| scores.next().is_some_and(|&score| score <= cutoff);
+        let entering: Vec<usize> = self.outside.extract_if(.., is_near).collect();
         if !entering.is_empty() {
             let ones = DVector::repeat(self.rows.columns(), 1.0);
             self.moments =
@@ -80,7 +83,7 @@ impl Growing for Listed<'_> {
     }
 }
 
-impl RowPasses for Listed<'_> {
+impl RowPasses for GrowingRows<'_> {
     fn len(&self) -> usize {
         self.rows.len() - self.outside.len()
     }
@@ -98,7 +101,7 @@ impl RowPasses for Listed<'_> {
     }
 }
 
-impl WhiteningPasses for Listed<'_> {
+impl WhiteningPasses for GrowingRows<'_> {
     fn moments(&self, columns: &[usize], _: Control) -> Result<Moments> {
         Ok(self.moments.on(columns))
     }

@@ -1,9 +1,10 @@
 //! Rousseeuw's robust estimates: the `h` rows with the smallest covariance determinant (MCD), or
 //! with the smallest enclosing ellipsoid (MVE).
 //!
-//! Neither problem is convex. One search serves both: many small starts are concentrated on a small
-//! subsample, and fewer and fewer of them on larger ones. Tiny data are enumerated. The `h` rows then
-//! readmit every row that is not significantly far from them.
+//! Neither problem is convex. One search, FAST-MCD, serves both: many small starts take C-steps on a
+//! small subsample, and fewer and fewer of them on larger ones. Tiny data are enumerated. Reweighting
+//! then readmits every row that is not significantly far from the `h` rows, and [`NormalNull`] and
+//! [`Correction`] test each row against the result.
 //!
 //! ```
 //! use quadrica::robust::{Criterion, Options, fit};
@@ -19,12 +20,16 @@ mod c_step;
 #[cfg(feature = "distributed")]
 pub mod distributed;
 mod estimate;
+mod exhaustive;
+mod frame;
 mod in_memory;
+mod local_search;
 mod multistart;
 mod mve_step;
+mod outlier_test;
 mod reweight;
 mod split;
 
-pub use crate::distributions::pvalues;
 pub use estimate::{Criterion, Options, Robust, fit};
+pub use outlier_test::{Correction, NormalNull, discoveries};
 pub use reweight::{Reweighted, nearest_half, reweight};

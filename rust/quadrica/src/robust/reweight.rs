@@ -9,7 +9,7 @@ use statrs::function::factorial::ln_binomial;
 
 use super::c_step::mark_nearest;
 use super::estimate::Options;
-use super::in_memory::Listed;
+use super::in_memory::GrowingRows;
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
 use crate::distributions::Distribution;
@@ -38,7 +38,7 @@ pub struct Reweighted<Subset = Vec<usize>> {
 }
 
 impl<Subset> Reweighted<Subset> {
-    pub(super) fn of<New>(self, support: New) -> Reweighted<New> {
+    pub(super) fn with_support<New>(self, support: New) -> Reweighted<New> {
         let Self { ellipsoid, consistency, on_subspace, .. } = self;
         Reweighted { support, ellipsoid, consistency, on_subspace }
     }
@@ -79,9 +79,9 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
     {
         return Err(Error::StartingRows);
     }
-    let mut subset = Listed::new(rows, start, control)?;
+    let mut subset = GrowingRows::new(rows, start, control)?;
     let grown = grow(&mut subset, &(0..rows.columns()).collect::<Vec<_>>(), control)?;
-    Ok(grown.of(subset.members()))
+    Ok(grown.with_support(subset.members()))
 }
 
 /// A subset of some rows that can take in more of them.

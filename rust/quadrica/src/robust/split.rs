@@ -2,15 +2,27 @@
 //!
 //! With many columns, hardly any random subset misses a large cluster. And a tight one can shrink a
 //! subset so much that the true minimum includes it. But among whitened rows, the direction of any
-//! row of the cluster shows it, and two-means along that direction settles on it.
+//! row of the cluster shows it, and two-means along that direction settles on it. This is projection
+//! pursuit, and one direction costs `O(k n)` on `k` rows.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::c_step::{coordinates, ridged};
+use super::c_step::{coordinates, ridged_factor};
 use crate::ellipsoid::dual::working::Working;
 use crate::kernel::tile::TILE;
 use crate::linalg::triangular::Factor;
 use crate::{Control, Result};
+
+/// Rounds of two-means. A split that is plain enough to matter has settled by then.
+const TWO_MEANS_ROUNDS: usize = 3;
+/// A cluster is looked for among this many rows, and `SAMPLE_ROWS_PER_COLUMN` more for each column:
+/// enough that chance alone gives no clear split.
+const SAMPLE_ROWS: usize = 200;
+const SAMPLE_ROWS_PER_COLUMN: usize = 20;
+/// The rows whose directions are tried. They miss a cluster of a tenth of the rows 1.5% of the time.
+const DIRECTIONS: usize = 40;
+/// The clarity that means two groups. Halving a normal law gives 2/π, and a uniform one 3/4.
+const CLEAR: f64 = 0.8;
 
 /// Rows in coordinates in which they have mean 0 and scatter I.
 pub(super) struct Splitter {
@@ -32,25 +44,28 @@ fn whitened(set: &Working, whitening: &Factor) -> DMatrix<f64> {
 
 impl Splitter {
     pub fn new(set: &Working, control: Control) -> Result<Self> {
-        let whitening = ridged(&set.lifted(&vec![1.0; set.len()], control)?)?.0;
+        let whitening = ridged_factor(&set.lifted(&vec![1.0; set.len()], control)?)?.0;
         Ok(Self { z: whitened(set, &whitening), whitening })
     }
 
     /// The split that grows from one row.
     pub fn around(&self, row: usize) -> Split {
-        let (direction, len) = (self.z.row(row).transpose(), self.z.nrows() as f64);
+        let direction = self.z.row(row).transpose();
+        let len = self.z.nrows() as f64;
         let mut split =
             Split { threshold: 0.5 * direction.norm_squared(), direction, clarity: 0.0 };
-        for _ in 0..3 {
+        for _ in 0..TWO_MEANS_ROUNDS {
             let beyond = (&self.z * &split.direction)
                 .map(|along| f64::from(u8::from(along > split.threshold)));
-            let (count, direction) = (beyond.sum(), self.z.tr_mul(&beyond));
+            let count = beyond.sum();
+            let direction = self.z.tr_mul(&beyond);
             if count == 0.0 || count == len {
                 break;
             }
             // The two sides' means along the direction are its square over `count`, and minus that
             // over the rest.
-            let (square, rest) = (direction.norm_squared(), len - count);
+            let square = direction.norm_squared();
+            let rest = len - count;
             split = Split {
                 direction,
                 threshold: 0.5 * square * (1.0 / count - 1.0 / rest),
@@ -77,14 +92,15 @@ pub(super) fn main_body(
     among: &[usize],
     control: Control,
 ) -> Result<Option<Vec<f64>>> {
-    let (mut sample, mut rng) = (among.to_vec(), fastrand::Rng::with_seed(0));
-    let size = sample.len().min(200 + 20 * all.rank());
+    let mut sample = among.to_vec();
+    let mut rng = fastrand::Rng::with_seed(0);
+    let size = sample.len().min(SAMPLE_ROWS + SAMPLE_ROWS_PER_COLUMN * all.rank());
     (0..size).for_each(|at| sample.swap(at, rng.usize(at..among.len())));
     let splitter = Splitter::new(&Working::alone(all.gather(&sample[..size])), control)?;
-    let clearest = (0..size.min(40))
+    let clearest = (0..size.min(DIRECTIONS))
         .map(|row| splitter.around(row))
         .max_by(|a, b| a.clarity.total_cmp(&b.clarity));
     Ok(clearest
-        .filter(|split| split.clarity > 0.8)
+        .filter(|split| split.clarity > CLEAR)
         .map(|split| splitter.majority(&split, Some(all))))
 }

@@ -1,0 +1,101 @@
+//! Lowering the MCD objective where C-steps have stopped: by perturbing `h`, and by the pairwise
+//! swaps of Hawkins's feasible solution algorithm (1994). Each try costs a few C-steps.
+
+use super::c_step::{
+    LEAST_GAIN, LONG_RUN, Subset, TO_CONVERGENCE, concentrate, coordinates, ridged_factor,
+};
+use crate::ellipsoid::dual::working::Working;
+use crate::kernel::simd::dot;
+use crate::kernel::tile::TILE;
+use crate::{Control, Result};
+
+/// The sizes tried, in percent of `h`: near enough to stay with the same rows, and nearest first.
+const PERTURBED_PERCENTS: [usize; 4] = [101, 99, 103, 97];
+/// A swap that helps is between rows near the boundary, so only this many on each side are paired.
+const SWAP_CANDIDATES: usize = 16;
+/// A swap must multiply the determinant by less than this, which rounding alone does not.
+const USEFUL_RATIO: f64 = 1.0 - 1e-10;
+
+/// Concentrates on a few more or fewer rows and then on `h` again, keeping what is better. Among
+/// many rows the objective has many shallow minima, and that steps over them.
+pub(super) fn perturb_size(
+    set: &Working,
+    mut best: Subset,
+    h: usize,
+    control: Control,
+) -> Result<Subset> {
+    for percent in PERTURBED_PERCENTS {
+        let size = (h * percent / 100).clamp(set.rank() + 1, set.len());
+        if size != h {
+            let moved = concentrate(set, size, &best.factor, LONG_RUN, control)?;
+            let back = concentrate(set, h, &moved.factor, TO_CONVERGENCE, control)?;
+            if back.objective < best.objective - LEAST_GAIN {
+                best = back;
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// Swaps a member for another row and concentrates again, while that lowers the determinant.
+pub(super) fn exchange(
+    set: &Working,
+    mut subset: Subset,
+    h: usize,
+    control: Control,
+) -> Result<Subset> {
+    let mut scores = vec![0.0; set.len()];
+    loop {
+        set.score(&subset.factor, &mut scores, control)?;
+        let Some(swap) = best_swap(set, &subset, &scores, h) else { return Ok(subset) };
+        let mut members = subset.members.clone();
+        members.swap(swap.leaving, swap.entering);
+        let (factor, objective) = ridged_factor(&set.lifted(&members, control)?)?;
+        if objective > subset.objective - LEAST_GAIN {
+            return Ok(subset);
+        }
+        subset = concentrate(set, h, &factor, TO_CONVERGENCE, control)?;
+    }
+}
+
+struct Swap {
+    leaving: usize,
+    entering: usize,
+    /// The determinant after it, over that before.
+    ratio: f64,
+}
+
+/// The swap that lowers the determinant most, by the formula for an update of rank two.
+fn best_swap(set: &Working, subset: &Subset, scores: &[f64], h: usize) -> Option<Swap> {
+    let mean_shift = (h as f64).recip();
+    let inside = nearest_boundary(set, subset, scores, true);
+    let outside = nearest_boundary(set, subset, scores, false);
+    let swaps = inside.iter().flat_map(|(leaving, a)| {
+        outside.iter().map(move |(entering, b)| {
+            let removal = 1.0 - scores[*leaving] - mean_shift;
+            let addition = 1.0 + scores[*entering] + mean_shift;
+            let ratio = removal * addition + (dot(a, b) + mean_shift).powi(2);
+            Swap { leaving: *leaving, entering: *entering, ratio }
+        })
+    });
+    swaps.filter(|swap| swap.ratio < USEFUL_RATIO).min_by(|a, b| a.ratio.total_cmp(&b.ratio))
+}
+
+/// The farthest members, or the nearest other rows, each with its whitened coordinates.
+fn nearest_boundary(
+    set: &Working,
+    subset: &Subset,
+    scores: &[f64],
+    inside: bool,
+) -> Vec<(usize, Vec<f64>)> {
+    let mut rows: Vec<usize> =
+        (0..set.len()).filter(|&i| (subset.members[i] > 0.0) == inside).collect();
+    if rows.len() > SWAP_CANDIDATES {
+        let key = |&i: &usize| if inside { !scores[i].to_bits() } else { scores[i].to_bits() };
+        rows.select_nth_unstable_by_key(SWAP_CANDIDATES, key);
+        rows.truncate(SWAP_CANDIDATES);
+    }
+    let tiles = coordinates(set, &rows, &subset.factor);
+    let whitened = |slot: usize| tiles[slot / TILE].row(slot % TILE).take(set.rank()).collect();
+    rows.iter().enumerate().map(|(slot, &i)| (i, whitened(slot))).collect()
+}
