@@ -137,7 +137,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         start = _ellipsoid_of(fitted).kernel
         job = Job(rows.table, self.n_jobs)
         found = rows.solve(lambda data, run: _core.reweight(data, start, run), job)
-        return Ellipsoid.from_kernel(found["ellipsoid"], rows.table.names), rows.mask(found["support"])
+        return Ellipsoid.from_kernel(found["ellipsoid"], rows.table.names), rows.mask(
+            found["support"]
+        )
 
     @cached_property
     def n_support_(self) -> int:
