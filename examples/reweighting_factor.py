@@ -1,4 +1,4 @@
-"""Derives the factor `SHARED_ESTIMATE` in rust/quadrica/src/robust/reweight.rs.
+"""Calibrates the factor `SHARED_ESTIMATE` in rust/quadrica/src/robust/reweight.rs.
 
 Reweighting should readmit every row of clean normal data. The rows outside share one estimate, so
 they count as fewer independent rows, and the factor says how many fewer. A larger one readmits more
@@ -6,7 +6,8 @@ clean rows, and more outliers too. This runs a NumPy twin of the reweighting fro
 subset, and prints for each shape and factor the percentage of tables with rows left outside.
 
 The rule: take the least factor at which that is at most 2.5% for every shape, which is half of the
-detector's default alpha.
+detector's default alpha. No factor tried meets it: small tables of one column respond too little.
+The twin leaves out the library's last search for clusters, so the two can differ.
 
     python examples/reweighting_factor.py [TABLES_PER_SHAPE]
 """
@@ -17,9 +18,8 @@ from math import comb, exp, log, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
-
 from quadrica import RobustMCD
+from scipy import stats
 
 FACTORS = (0.0, 0.5, 0.8, 1.0, 1.15, 1.3, 1.5, 2.0)
 SHAPES = [(m, n) for m in (10, 20, 50, 100, 200) for n in (1, 2, 5, 10, 20) if m >= 2 * n]

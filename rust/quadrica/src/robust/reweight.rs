@@ -1,9 +1,11 @@
-//! Growing a clean subset until only outliers are left outside it.
+//! Reweighting: growing a clean subset until only outliers are left outside it.
 //!
 //! A row outside `s` normal rows has an F-distributed distance from them. But these rows were chosen
 //! to be tight, from `C(m, k)` possible sets, so the `k` outside are readmitted unless they are too
 //! far for *any* such choice. On clean data that nearly always readmits every row, and then distances
 //! have their exact classical distribution, however small the sample and whatever chose the subset.
+//! It resembles the forward search of Atkinson and Riani, but a step admits many rows, at a cost of
+//! `O(k n²)`.
 
 use statrs::function::factorial::ln_binomial;
 
@@ -23,6 +25,18 @@ use crate::{Control, Error, Result};
 const LEVEL: f64 = 0.004;
 /// A row with a p-value above this is always readmitted.
 const ORDINARY: f64 = 0.025;
+/// The rows outside share one estimate, and so count as fewer independent ones. Their correlation is
+/// taken to be this times `√(rank + 1)` over the estimate's degrees of freedom.
+///
+/// It is a compromise, since a larger one readmits more outliers too. `examples/reweighting_factor.py`
+/// simulates clean tables of 10 to 200 rows and 1 to 20 columns. At this value, rows are left outside
+/// in up to 7% of those with one column, and up to 3.4% of the others. No value up to 2 meets that
+/// script's rule of 2.5% for every shape.
+const SHARED_ESTIMATE: f64 = 1.3;
+/// Past this many degrees of freedom the tail of F no longer changes.
+const MOST_DOF: f64 = 1e4;
+/// A share above this is all the rows, but for rounding.
+const WHOLE: f64 = 1.0 - 1e-12;
 
 /// The estimate from the rows that are not outliers.
 #[derive(Clone, Debug)]
@@ -51,24 +65,48 @@ pub(super) fn chi_squared(dof: usize, share: f64) -> f64 {
 /// The factor by which the innermost `share` of normal rows understate the covariance.
 pub(super) fn consistency(rank: usize, share: f64) -> f64 {
     let wider = Distribution::ChiSquared { dof: (rank + 2) as f64 };
-    if rank > 0 && share < 1.0 - 1e-12 { share / wider.cdf(chi_squared(rank, share)) } else { 1.0 }
+    if rank > 0 && share < WHOLE { share / wider.cdf(chi_squared(rank, share)) } else { 1.0 }
 }
 
 /// The p-value under which a row stays out, when `inside` of `total` rows are in.
-fn bar(inside: usize, total: usize, rank: usize) -> f64 {
-    let (outside, spare) = ((total - inside) as f64, (inside - rank) as f64);
-    // The rows outside share one estimate, and so count as fewer independent ones. The constant is
-    // set by simulation, from 10 to 200 rows and from 1 to 20 columns.
-    let shared = (1.3 * (rank as f64 + 1.0).sqrt() / spare).min(1.0);
-    let independent = 1.0 / (1.0 / outside + (1.0 - 1.0 / outside) * shared);
+fn least_pvalue(inside: usize, total: usize, rank: usize) -> f64 {
+    let outside = (total - inside) as f64;
+    let dof = (inside - rank) as f64;
+    let correlation = (SHARED_ESTIMATE * (rank as f64 + 1.0).sqrt() / dof).min(1.0);
+    let independent = 1.0 / (1.0 / outside + (1.0 - 1.0 / outside) * correlation);
     ((LEVEL.ln() - ln_binomial(total as u64, inside as u64)) / independent).exp().min(ORDINARY)
+}
+
+/// The terms on which rows may join a subset.
+struct Admission {
+    /// The subset's consistency factor.
+    consistency: f64,
+    /// The highest score, under the subset's own covariance, of a row that joins.
+    cutoff: f64,
+}
+
+impl Admission {
+    fn new(inside: usize, total: usize, rank: usize) -> Self {
+        if rank == 0 || inside >= total {
+            return Self { consistency: 1.0, cutoff: f64::MAX };
+        }
+        let pvalue = least_pvalue(inside, total, rank);
+        let consistency = consistency(rank, (1.0 - pvalue).max(inside as f64 / total as f64));
+        let dof = (inside - rank) as f64;
+        let law = Distribution::F { numerator: rank as f64, denominator: dof.min(MOST_DOF) };
+        let scale = (inside as f64 + 1.0) * rank as f64 / dof;
+        let cutoff = (consistency * scale * law.upper_quantile(pvalue)).min(f64::MAX);
+        Self { consistency, cutoff }
+    }
 }
 
 /// The `(m + n + 1)/2` rows that are nearest under `ellipsoid`, ascending: a start for [`reweight`].
 pub fn nearest_half(rows: Rows, ellipsoid: &Ellipsoid, control: Control) -> Result<Vec<usize>> {
     rows.ensure_not_empty()?;
-    let (scores, m) = (ellipsoid.squared_distance(rows, control)?, rows.len());
-    let (h, mut members) = (Options::default().rows_chosen(m, rows.columns()), vec![0.0; m]);
+    let scores = ellipsoid.squared_distance(rows, control)?;
+    let m = rows.len();
+    let h = Options::default().rows_chosen(m, rows.columns());
+    let mut members = vec![0.0; m];
     mark_nearest(&scores, h.min(m), &mut members, &mut Vec::new());
     Ok((0..m).filter(|&i| members[i] > 0.0).collect())
 }
@@ -95,6 +133,7 @@ pub(super) trait Growing {
     fn admit(&mut self, metric: &Metric, cutoff: f64, control: Control) -> Result<()>;
 }
 
+/// Admits rows and refits, until no more come in.
 pub(super) fn grow(
     subset: &mut impl Growing,
     columns: &[usize],
@@ -103,24 +142,15 @@ pub(super) fn grow(
     loop {
         let mut metric = affine_hull::whitening(subset.inside(), columns, control)?;
         subset.inside().admit_to(&mut metric, control)?;
-        let (inside, rank) = (subset.inside().len(), metric.rank());
+        let inside = subset.inside().len();
         let on_subspace = subset.score(&metric, control)?;
-        let (mut factor, mut cutoff) = (1.0, f64::MAX);
-        if rank > 0 && inside < on_subspace {
-            let bar = bar(inside, on_subspace, rank);
-            let spare = (inside - rank) as f64;
-            factor = consistency(rank, (1.0 - bar).max(inside as f64 / on_subspace as f64));
-            // Past 10,000 degrees of freedom the tail no longer changes.
-            let law = Distribution::F { numerator: rank as f64, denominator: spare.min(1e4) };
-            let scale = (inside as f64 + 1.0) * rank as f64 / spare;
-            cutoff = (factor * scale * law.upper_quantile(bar)).min(f64::MAX);
-        }
+        let Admission { consistency, cutoff } = Admission::new(inside, on_subspace, metric.rank());
         if inside < on_subspace {
             subset.admit(&metric, cutoff, control)?;
         }
         if subset.inside().len() == inside {
-            let ellipsoid = Ellipsoid { metric: metric.scaled(factor.recip()) };
-            return Ok(Reweighted { support: (), ellipsoid, consistency: factor, on_subspace });
+            let ellipsoid = Ellipsoid { metric: metric.scaled(consistency.recip()) };
+            return Ok(Reweighted { support: (), ellipsoid, consistency, on_subspace });
         }
     }
 }
