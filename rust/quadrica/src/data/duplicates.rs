@@ -7,6 +7,13 @@ use crate::control::pieces;
 use crate::kernel::order_statistics::SCAN;
 use crate::{Control, Result};
 
+/// Among 4√m rows, data whose rows all come in pairs show about this many repeats.
+const LEAST_REPEATS: usize = 8;
+/// The second look draws about this many rows or more, so that its share of repeats is steady.
+const LEAST_DRAWN: usize = 4096;
+/// It draws at least one row in this many, which costs little beside hashing them all.
+const LONGEST_STEP: usize = 16;
+
 /// Rows grouped by equality. Groups are numbered in order of first appearance.
 #[derive(Clone, Debug)]
 pub struct Groups {
@@ -102,7 +109,8 @@ fn same_row(rows: Rows, a: usize, b: usize) -> bool {
 
 /// Whether most rows seem to be repeats, and of few enough values to hash quickly.
 pub(crate) fn seems_repetitive(rows: Rows) -> bool {
-    let (m, mut rng) = (rows.len(), fastrand::Rng::with_seed(0));
+    let m = rows.len();
+    let mut rng = fastrand::Rng::with_seed(0);
     // The number of repeats among one row in every `step`, and the number drawn.
     let mut repeats = |step: usize| {
         let mut seen = Seen::default();
@@ -113,9 +121,9 @@ pub(crate) fn seems_repetitive(rows: Rows) -> bool {
         (m.div_ceil(step) - seen.first.len(), m.div_ceil(step))
     };
     // By the birthday effect, a few √m rows are enough to dismiss most data.
-    if repeats(m.isqrt().div_ceil(4)).0 < 8 {
+    if repeats(m.isqrt().div_ceil(4)).0 < LEAST_REPEATS {
         return false;
     }
-    let (repeated, drawn) = repeats(m.div_ceil(4096).min(16));
+    let (repeated, drawn) = repeats(m.div_ceil(LEAST_DRAWN).min(LONGEST_STEP));
     2 * repeated > drawn
 }

@@ -37,9 +37,11 @@ impl RowPasses for Sample<'_> {
     }
 
     fn units(&self, columns: &[usize], origin: &[f64], control: Control) -> Result<Vec<f64>> {
-        let (rows, n) = (self.rows(), columns.len());
+        let rows = self.rows();
+        let n = columns.len();
         let parts = control.map(pieces(0..rows.len(), task_rows(rows.len(), n)), |task| {
-            let (mut tile, mut reach) = (Tile::new(task.len(), n), DVector::zeros(n));
+            let mut tile = Tile::new(task.len(), n);
+            let mut reach = DVector::zeros(n);
             for range in pieces(task, TILE) {
                 rows.load(range.clone(), columns, origin, &mut tile);
                 let mut squares = dot(origin, origin);

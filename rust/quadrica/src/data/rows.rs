@@ -10,6 +10,9 @@ use crate::kernel::simd::{arch, prefetch};
 use crate::kernel::tile::{TILE, Tile};
 use crate::{Control, Error, Result};
 
+/// Cells for one task that only checks them: a megabyte, which repays a thread.
+const CELLS_PER_CHECK: usize = 1 << 17;
+
 /// The largest magnitude accepted, so that sums and differences of cells stay finite.
 const LARGEST: f64 = 1e300;
 
@@ -180,7 +183,8 @@ impl<'a> Rows<'a> {
         if self.len > 0 && self.columns > 0 {
             return Ok(());
         }
-        let (m, n) = (self.len, self.columns);
+        let m = self.len;
+        let n = self.columns;
         Err(Error::EmptyTable { rows: m, columns: n })
     }
 
@@ -199,7 +203,7 @@ impl<'a> Rows<'a> {
 
     /// Names the first bad cell, for callers that do not read every cell anyway.
     pub(crate) fn check(&self, control: Control) -> Result<()> {
-        let step = (1 << 17) / self.columns.max(1) + 1;
+        let step = CELLS_PER_CHECK / self.columns.max(1) + 1;
         control.map(pieces(0..self.len, step), |range| self.check_range(range)).map(drop)
     }
 
@@ -225,7 +229,8 @@ impl<'a> Rows<'a> {
         origin: &[f64],
         tile: &mut Tile,
     ) {
-        let (len, n) = (range.len(), columns.len());
+        let len = range.len();
+        let n = columns.len();
         let next = range.end..self.len.min(range.end + len);
         tile.ahead.clear();
         if self.column_step == 1 && !next.is_empty() {
@@ -257,11 +262,13 @@ impl<'a> Rows<'a> {
             let group = if adjacent { first..first + 4 } else { j..j + 1 };
             let mut done = 0;
             if adjacent {
-                let (cells, out) = (&cells[columns[first]..], &mut out[first * stride..]);
+                let cells = &cells[columns[first]..];
+                let out = &mut out[first * stride..];
                 done = transpose(cells, starts, &origin[group.clone()], out, stride);
             }
             for j in group.clone() {
-                let (cells, origin) = (&cells[columns[j] * self.column_step..], origin[j]);
+                let cells = &cells[columns[j] * self.column_step..];
+                let origin = origin[j];
                 for (out, &start) in out[j * stride + done..].iter_mut().zip(&starts[done..]) {
                     *out = cells[start].into() - origin;
                 }
@@ -315,10 +322,10 @@ fn transpose<T: Copy + Into<f64>>(
                     *row = avx._mm256_sub_pd(cast(x), origin);
                 }
                 let [a, b, c, d] = rows;
-                let (ab_even, ab_odd) =
-                    (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
-                let (cd_even, cd_odd) =
-                    (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
+                let ab_even = avx._mm256_unpacklo_pd(a, b);
+                let ab_odd = avx._mm256_unpackhi_pd(a, b);
+                let cd_even = avx._mm256_unpacklo_pd(c, d);
+                let cd_odd = avx._mm256_unpackhi_pd(c, d);
                 out[0][i] = cast(avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even));
                 out[1][i] = cast(avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd));
                 out[2][i] = cast(avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even));

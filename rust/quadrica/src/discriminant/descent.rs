@@ -16,6 +16,13 @@ use crate::moments::by_class::ClassMoments;
 use crate::moments::regularized::Treatment;
 use crate::{Control, Error, Result};
 
+/// The descent has diverged once its loss is this many times that at the start.
+const DIVERGENCE: f64 = 1e12;
+/// Rows between checks for cancellation: few enough to stop at once, and too many for it to cost.
+const ROWS_PER_CHECK: usize = 4096;
+/// Shuffled rows are fetched this many updates ahead, which is about the latency of memory.
+const PREFETCH_ROWS: usize = 12;
+
 /// Which rows a step looks at.
 #[derive(Clone, Copy, Debug)]
 pub enum Method<'a> {
@@ -78,61 +85,36 @@ pub fn descend(
     let rate = options.learning_rate.unwrap_or(1.0);
     ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
     ensure_range("tol", options.tol, options.tol >= 0.0, "0 or more")?;
-    let (normal, weight) = (Normal::new(class_moments, options.alpha)?, class_moments.weight()?);
+    let normal = Normal::new(class_moments, options.alpha)?;
+    let weight = class_moments.weight()?;
     let (n, targets) = normal.cross.shape();
-    // One over the curvature along each used column. Stepping by it is stepping on standard columns.
-    let (curvatures, mut inverse) =
-        (normal.covariance.diagonal() + &normal.ridge, DVector::zeros(n));
-    normal.regularized.treatment.columns.iter().for_each(|&j| inverse[j] = curvatures[j].recip());
-
-    let (mut slopes, mut values) = (DMatrix::zeros(n, targets), DVector::zeros(targets));
-    if let Some(start) = start {
-        ensure_size("starting slopes", n * targets, start.slopes.len())?;
-        ensure_size("starting values", targets, start.values.len())?;
-        ensure_size("columns in the starting origin", n, start.origin.len())?;
-        slopes = DMatrix::from_fn(n, targets, |j, k| {
-            start.slopes.as_slice()[k * n + j] * class_moments.units()[j]
-        });
-        let shift =
-            (&normal.origin - &start.origin).component_div(class_moments.units()) + &normal.drift;
-        values = &start.values + slopes.tr_mul(&shift);
-        (0..n).filter(|&j| inverse[j] == 0.0).for_each(|j| slopes.fill_row(j, 0.0));
-    }
+    let inverse = inverse_curvatures(&normal);
+    let (mut slopes, mut values) = match start {
+        Some(start) => starting_point(start, &normal, class_moments, &inverse)?,
+        None => (DMatrix::zeros(n, targets), DVector::zeros(targets)),
+    };
     let best = normal.solve()?;
     let least =
         (0.5 * (targets as f64 - normal.means.norm_squared() - best.dot(&normal.cross))).max(0.0);
-
-    let mut passes = match method {
-        Method::Batch => None,
-        Method::Online { rows, labels, weights, shuffle } => {
-            classes::check_labels(rows, labels, class_moments.classes().len())?;
-            ensure_size("columns", n, rows.columns())?;
-            weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
-            Some(Passes::new(rows, labels, weights, shuffle, &normal, class_moments, &inverse))
-        }
-    };
+    let mut passes = Passes::of(method, &normal, class_moments, &inverse)?;
     let mut step = options.learning_rate.unwrap_or_else(|| match &passes {
         Some(passes) => passes.safe_step(),
-        None => {
-            // The largest eigenvalue of the standardised Hessian is at most its Frobenius norm.
-            let (all, scales): (Vec<usize>, _) = ((0..n).collect(), inverse.map(f64::sqrt));
-            let scaled = normal.covariance.of_scaled(&all, scales.as_slice());
-            (1.0 + (scaled.squared_norm() - scaled.diagonal().norm_squared()).max(0.0).sqrt())
-                .recip()
-        }
+        None => safe_batch_step(&normal, &inverse),
     });
 
-    let (mut losses, mut last_excess) = (Vec::new(), f64::INFINITY);
+    let goal = options.tol * 0.5 * targets as f64;
+    let mut losses = Vec::new();
+    let mut last_excess = f64::INFINITY;
     let converged = loop {
         let error = &slopes - &best;
-        let gradient = normal.curve(&error);
+        let gradient = normal.hessian_times(&error);
         let excess = 0.5 * (error.dot(&gradient) + (&values - &normal.means).norm_squared());
         losses.push(weight * (least + excess));
-        if !(0.0..=1e12 * (losses[0] / weight + 1.0)).contains(&excess.abs()) {
+        if !(0.0..=DIVERGENCE * (losses[0] / weight + 1.0)).contains(&excess.abs()) {
             return Err(Error::Diverged { learning_rate: step });
         }
-        if excess <= options.tol * 0.5 * targets as f64 || losses.len() > options.max_iter {
-            break excess <= options.tol * 0.5 * targets as f64;
+        if excess <= goal || losses.len() > options.max_iter {
+            break excess <= goal;
         }
         control.check()?;
         control.report(losses.len() as f64 / options.max_iter as f64);
@@ -148,12 +130,48 @@ pub fn descend(
             values.axpy(step, &normal.means, 1.0 - step);
         }
     };
-    Ok(Descent {
-        functions: normal.functions(class_moments, slopes, &values)?,
-        treatment: normal.regularized.treatment,
-        losses,
-        converged,
-    })
+    let functions = normal.functions(class_moments, slopes, &values)?;
+    Ok(Descent { functions, treatment: normal.regularized.treatment, losses, converged })
+}
+
+/// The Jacobi preconditioner: one over the curvature along each used column, and 0 for the others.
+/// Stepping by it is stepping on standardised columns.
+fn inverse_curvatures(normal: &Normal) -> DVector<f64> {
+    let curvatures = normal.covariance.diagonal() + &normal.ridge;
+    let mut inverse = DVector::zeros(curvatures.len());
+    for &j in &normal.regularized.treatment.columns {
+        inverse[j] = curvatures[j].recip();
+    }
+    inverse
+}
+
+/// The slopes of `start` in the moments' units, and its values at the mean.
+fn starting_point(
+    start: &LinearFunctions,
+    normal: &Normal,
+    class_moments: &ClassMoments,
+    inverse: &DVector<f64>,
+) -> Result<(DMatrix<f64>, DVector<f64>)> {
+    let (n, targets) = normal.cross.shape();
+    ensure_size("starting slopes", n * targets, start.slopes.len())?;
+    ensure_size("starting values", targets, start.values.len())?;
+    ensure_size("columns in the starting origin", n, start.origin.len())?;
+    let units = class_moments.units();
+    let mut slopes =
+        DMatrix::from_fn(n, targets, |j, k| start.slopes.as_slice()[k * n + j] * units[j]);
+    let shift = (&normal.origin - &start.origin).component_div(units) + &normal.drift;
+    let values = &start.values + slopes.tr_mul(&shift);
+    (0..n).filter(|&j| inverse[j] == 0.0).for_each(|j| slopes.fill_row(j, 0.0));
+    Ok((slopes, values))
+}
+
+/// One over a bound on the standardised Hessian's largest eigenvalue: its unit diagonal, plus the
+/// Frobenius norm of the rest.
+fn safe_batch_step(normal: &Normal, inverse: &DVector<f64>) -> f64 {
+    let columns: Vec<usize> = (0..inverse.len()).collect();
+    let scaled = normal.covariance.of_scaled(&columns, inverse.map(f64::sqrt).as_slice());
+    let off_diagonal = (scaled.squared_norm() - scaled.diagonal().norm_squared()).max(0.0);
+    (1.0 + off_diagonal.sqrt()).recip()
 }
 
 /// Row-by-row passes.
@@ -173,23 +191,26 @@ struct Passes<'a> {
 }
 
 impl<'a> Passes<'a> {
-    fn new(
-        rows: Rows<'a>,
-        labels: &'a [usize],
-        weights: Option<&[f64]>,
-        shuffle: Option<u64>,
+    /// `None` for descent on all rows at once.
+    fn of(
+        method: Method<'a>,
         normal: &Normal,
         class_moments: &ClassMoments,
         inverse: &DVector<f64>,
-    ) -> Self {
+    ) -> Result<Option<Self>> {
+        let Method::Online { rows, labels, weights, shuffle } = method else { return Ok(None) };
+        classes::check_labels(rows, labels, class_moments.classes().len())?;
+        ensure_size("columns", inverse.len(), rows.columns())?;
+        weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
         let mut weights = weights.map_or_else(|| vec![1.0; rows.len()], <[f64]>::to_vec);
         let order: Vec<usize> = (0..rows.len()).filter(|&i| weights[i] > 0.0).collect();
         let mean = weights.iter().sum::<f64>() / order.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= mean);
-        let (scales, origin) = (inverse.map(f64::sqrt), normal.origin.clone());
-        let (to_standard, decay) =
-            (scales.component_div(class_moments.units()), normal.ridge.component_mul(inverse));
-        Self {
+        let scales = inverse.map(f64::sqrt);
+        let origin = normal.origin.clone();
+        let to_standard = scales.component_div(class_moments.units());
+        let decay = normal.ridge.component_mul(inverse);
+        Ok(Some(Self {
             rows,
             labels,
             weights,
@@ -199,7 +220,7 @@ impl<'a> Passes<'a> {
             to_standard,
             scales,
             decay,
-        }
+        }))
     }
 
     /// A step under which no single update overshoots, so that the weights stay bounded.
@@ -212,6 +233,7 @@ impl<'a> Passes<'a> {
         self.order.iter().map(load).fold(0.0, f64::max).recip()
     }
 
+    /// One pass of the Widrow-Hoff (least mean squares) rule.
     fn run(
         &mut self,
         slopes: &mut DMatrix<f64>,
@@ -222,15 +244,17 @@ impl<'a> Passes<'a> {
         if let Some(rng) = &mut self.rng {
             rng.shuffle(&mut self.order);
         }
-        let (n, first) = (self.origin.len(), usize::from(values.len() == 1));
+        let n = self.origin.len();
+        let first = usize::from(values.len() == 1);
         let mut standard = DMatrix::from_fn(n, values.len(), |j, k| {
             if self.scales[j] > 0.0 { slopes[(j, k)] / self.scales[j] } else { 0.0 }
         });
-        let (mut z, decays) = (vec![0.0; n], self.decay.max() > 0.0);
-        for batch in self.order.chunks(4096) {
+        let mut z = vec![0.0; n];
+        let decays = self.decay.max() > 0.0;
+        for batch in self.order.chunks(ROWS_PER_CHECK) {
             control.check()?;
             for (at, &i) in batch.iter().enumerate() {
-                if let Some(&next) = batch.get(at + 12) {
+                if let Some(&next) = batch.get(at + PREFETCH_ROWS) {
                     self.rows.prefetch(next);
                     prefetch(std::ptr::from_ref(&self.labels[next]).addr());
                     prefetch(std::ptr::from_ref(&self.weights[next]).addr());
@@ -245,9 +269,8 @@ impl<'a> Passes<'a> {
                 for (k, (slopes, value)) in
                     standard.as_mut_slice().chunks_exact_mut(n).zip(values.iter_mut()).enumerate()
                 {
-                    let error = if self.labels[i] == first + k { 1.0 } else { -1.0 }
-                        - *value
-                        - dot(slopes, &z);
+                    let target = if self.labels[i] == first + k { 1.0 } else { -1.0 };
+                    let error = target - *value - dot(slopes, &z);
                     if decays {
                         slopes
                             .iter_mut()

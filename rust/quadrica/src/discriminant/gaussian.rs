@@ -1,5 +1,7 @@
 //! The Gaussian estimate of one class, and the quadratic discriminant of several.
 
+use nalgebra::{DMatrix, DVector};
+
 use super::linear::{checked_priors, log_prior, pooled_covariance};
 use crate::error::ensure_memory;
 use crate::linalg::whitening::noise;
@@ -29,8 +31,7 @@ pub fn gaussian(class_moments: &ClassMoments) -> Result<Gaussian> {
     ensure_workable(class_moments)?;
     let n = class_moments.units().len();
     ensure_memory(5.0 * (n as f64).powi(2), || format!("the covariance of {n} columns"))?;
-    let (total, columns): (_, Vec<usize>) =
-        (class_moments.total()?, (0..class_moments.units().len()).collect());
+    let total = class_moments.total()?;
     let Moments { origin, offset, .. } = &total;
     let metric = of_moments(
         origin.as_slice(),
@@ -39,7 +40,7 @@ pub fn gaussian(class_moments: &ClassMoments) -> Result<Gaussian> {
         class_moments.units().as_slice(),
     );
     Ok(Gaussian {
-        is_rough: metric.rank() < columns.len() || metric.is_thin(),
+        is_rough: metric.rank() < n || metric.is_thin(),
         ellipsoid: Ellipsoid { metric },
     })
 }
@@ -73,63 +74,115 @@ pub fn quadratic(
     control: Control,
 ) -> Result<Quadratic> {
     let priors = checked_priors(class_moments, priors)?;
-    let average = class_moments.departures(&priors).0;
     let regularized = pooled_covariance(class_moments, shrinkage)?;
     regularized.ensure_some_column()?;
-    let (treatment, columns) = (regularized.treatment.clone(), regularized.treatment.columns);
-    let (n, ones, weight) = (columns.len(), vec![1.0; columns.len()], class_moments.weight()?);
-    let count = class_moments.classes().len();
-    ensure_memory((3 * count + 6) as f64 * (n as f64).powi(2), || {
-        format!("{count} covariances of {n} columns")
-    })?;
-    let pick = |values: &[f64]| columns.iter().map(|&j| values[j]).collect::<Vec<f64>>();
-    let units = pick(class_moments.units().as_slice());
-    let pool = PooledCovariance::new(
-        class_moments.within()?.of_scaled(&columns, &ones).into_full()? / weight,
-        weight,
-    );
+    let treatment = regularized.treatment;
+    let fitter = ClassFitter::new(class_moments, &treatment.columns, &priors, shrinkage)?;
+    let fits = control.map(class_moments.classes(), |class| fitter.fit(class))?;
 
-    let fits = control.map(class_moments.classes(), |class| {
-        let (origin, offset) = if class.weight > 0.0 {
-            (pick(class.origin.as_slice()), pick(class.offset.as_slice()))
-        } else {
-            (pick(average.as_slice()), vec![0.0; n])
-        };
-        let mut covariance = class.scatter.of_scaled(&columns, &ones).into_full()?
-            / class.weight.max(f64::MIN_POSITIVE);
-        let variances = covariance.diagonal();
-        let scale = |j: usize| {
-            if variances[j].sqrt() > noise(origin[j] / units[j], 0.0, n) {
-                variances[j].sqrt().recip()
-            } else {
-                0.0
-            }
-        };
-        let correlations = match shrinkage {
-            Shrinkage::Auto => {
-                class.covariance().of_scaled(&columns, &(0..n).map(scale).collect::<Vec<_>>())
-            }
-            _ => Scatter::zero(n),
-        };
-        let share = shrinkage.share(&correlations, class.weight - 1.0)?;
-        covariance *= 1.0 - share;
-        covariance.set_diagonal(&variances);
-        let metric = of_moments(&origin, &offset, covariance.clone(), &units);
-        if metric.rank() == n {
-            return Ok((Ellipsoid { metric }, (share, (n, 0.0))));
-        }
-        let (factor, pooling) = pool.blend(covariance, class.weight, offset)?;
-        let blended = Metric::new((0..n).collect(), origin, factor.in_units(&units));
-        Ok((Ellipsoid { metric: blended }, (share, (metric.rank(), pooling))))
-    })?;
-    let (ellipsoids, (shrinkage, (ranks, pooling))): (Vec<Ellipsoid>, _) =
-        fits.into_iter().collect();
+    let shrinkage = fits.iter().map(|fit| fit.shrinkage).collect();
+    let ranks = fits.iter().map(|fit| fit.rank).collect();
+    let pooling = fits.iter().map(|fit| fit.pooling).collect();
+    let ellipsoids: Vec<_> = fits.into_iter().map(|fit| Ellipsoid { metric: fit.metric }).collect();
     let intercepts: Vec<f64> = ellipsoids
         .iter()
         .zip(&priors)
-        .map(|(shape, &prior)| shape.log_det_q() + log_prior(prior))
+        .map(|(ellipsoid, &prior)| ellipsoid.log_det_q() + log_prior(prior))
         .collect();
-    let rule =
-        DecisionRule::quadratic(&ellipsoids, &intercepts, &columns, class_moments.units().len())?;
+    let width = class_moments.units().len();
+    let rule = DecisionRule::quadratic(&ellipsoids, &intercepts, &treatment.columns, width)?;
     Ok(Quadratic { ellipsoids, intercepts, priors, shrinkage, ranks, pooling, treatment, rule })
+}
+
+/// One class's part of a [`Quadratic`].
+struct ClassFit {
+    metric: Metric,
+    shrinkage: f64,
+    rank: usize,
+    pooling: f64,
+}
+
+/// What the fits of all classes share.
+struct ClassFitter<'a> {
+    columns: &'a [usize],
+    units: Vec<f64>,
+    /// Where the ellipsoid of a class without weight is put.
+    average: DVector<f64>,
+    pool: PooledCovariance,
+    shrinkage: Shrinkage,
+}
+
+impl<'a> ClassFitter<'a> {
+    fn new(
+        class_moments: &ClassMoments,
+        columns: &'a [usize],
+        priors: &[f64],
+        shrinkage: Shrinkage,
+    ) -> Result<Self> {
+        let n = columns.len();
+        let weight = class_moments.weight()?;
+        let count = class_moments.classes().len();
+        ensure_memory((3 * count + 6) as f64 * (n as f64).powi(2), || {
+            format!("{count} covariances of {n} columns")
+        })?;
+        let within = covariance_on(columns, &class_moments.within()?, weight)?;
+        Ok(Self {
+            columns,
+            units: pick(columns, class_moments.units()),
+            average: class_moments.departures(priors).0,
+            pool: PooledCovariance::new(within, weight),
+            shrinkage,
+        })
+    }
+
+    /// Shrinks the class's covariance as asked, and borrows from the pool if it is still singular.
+    fn fit(&self, class: &Moments) -> Result<ClassFit> {
+        let n = self.columns.len();
+        let has_weight = class.weight > 0.0;
+        let origin = pick(self.columns, if has_weight { &class.origin } else { &self.average });
+        let offset = if has_weight { pick(self.columns, &class.offset) } else { vec![0.0; n] };
+        let mut covariance = covariance_on(self.columns, &class.scatter, class.weight)?;
+        let variances = covariance.diagonal();
+        let shrinkage = self.shrinkage_of(class, &origin, &variances)?;
+        covariance *= 1.0 - shrinkage;
+        covariance.set_diagonal(&variances);
+        let metric = of_moments(&origin, &offset, covariance.clone(), &self.units);
+        let rank = metric.rank();
+        if rank == n {
+            return Ok(ClassFit { metric, shrinkage, rank, pooling: 0.0 });
+        }
+        let (factor, pooling) = self.pool.blend(covariance, class.weight, offset)?;
+        let metric = Metric::new((0..n).collect(), origin, factor.in_units(&self.units));
+        Ok(ClassFit { metric, shrinkage, rank, pooling })
+    }
+
+    fn shrinkage_of(
+        &self,
+        class: &Moments,
+        origin: &[f64],
+        variances: &DVector<f64>,
+    ) -> Result<f64> {
+        let n = self.columns.len();
+        // A column that is constant in this class has no correlations.
+        let scale = |j: usize| {
+            let spread = variances[j].sqrt();
+            if spread > noise(origin[j] / self.units[j], 0.0, n) { spread.recip() } else { 0.0 }
+        };
+        let correlations = match self.shrinkage {
+            Shrinkage::Auto => {
+                class.covariance().of_scaled(self.columns, &(0..n).map(scale).collect::<Vec<_>>())
+            }
+            Shrinkage::None | Shrinkage::Fixed(_) => Scatter::zero(n),
+        };
+        self.shrinkage.share(&correlations, class.weight - 1.0)
+    }
+}
+
+fn pick(columns: &[usize], values: &DVector<f64>) -> Vec<f64> {
+    columns.iter().map(|&j| values[j]).collect()
+}
+
+fn covariance_on(columns: &[usize], scatter: &Scatter, weight: f64) -> Result<DMatrix<f64>> {
+    let picked = scatter.of_scaled(columns, &vec![1.0; columns.len()]);
+    Ok(picked.into_full()? / weight.max(f64::MIN_POSITIVE))
 }

@@ -7,8 +7,13 @@ use super::linear::checked_priors;
 use crate::Result;
 use crate::error::ensure_range;
 use crate::moments::by_class::ClassMoments;
-use crate::moments::regularized::{RegularizedCovariance, Treatment, ensure_workable, per_unit};
+use crate::moments::regularized::{
+    MOST_RIDGE, RegularizedCovariance, Treatment, ensure_workable, per_unit,
+};
 use crate::moments::scatter::Scatter;
+
+/// Steps of iterative refinement. Each divides the bias by about a million, so two remove it.
+const REFINEMENTS: usize = 2;
 
 /// The normal equations, per unit of weight, for centred columns in the moments' units.
 pub(super) struct Normal {
@@ -27,7 +32,8 @@ impl Normal {
     pub fn new(class_moments: &ClassMoments, alpha: f64) -> Result<Self> {
         ensure_range("alpha", alpha, alpha >= 0.0 && alpha.is_finite(), "finite and not negative")?;
         ensure_workable(class_moments)?;
-        let (weight, shares) = (class_moments.weight()?, checked_priors(class_moments, None)?);
+        let weight = class_moments.weight()?;
+        let shares = checked_priors(class_moments, None)?;
         let (origin, departures) = class_moments.departures(&shares);
         let drift = &departures * DVector::from_column_slice(&shares);
         // Two classes need one target, that of the second.
@@ -37,7 +43,8 @@ impl Normal {
         });
         let means = DVector::from_fn(cross.ncols(), |k, _| 2.0 * shares[first + k] - 1.0);
         let covariance = class_moments.total()?.covariance();
-        let ridge = class_moments.units().map(|unit| (alpha / weight / unit / unit).min(1e300));
+        let ridge =
+            class_moments.units().map(|unit| (alpha / weight / unit / unit).min(MOST_RIDGE));
         let regularized = RegularizedCovariance::new(
             class_moments,
             &covariance,
@@ -51,15 +58,16 @@ impl Normal {
     pub fn solve(&self) -> Result<DMatrix<f64>> {
         let mut slopes = self.regularized.solve(&self.cross, Some(&self.ridge))?;
         // A singular system is solved with a small ridge, whose bias refining removes.
-        for _ in 0..if self.regularized.lacks_rows { 2 } else { 0 } {
-            slopes +=
-                self.regularized.solve(&(&self.cross - self.curve(&slopes)), Some(&self.ridge))?;
+        for _ in 0..if self.regularized.lacks_rows { REFINEMENTS } else { 0 } {
+            slopes += self
+                .regularized
+                .solve(&(&self.cross - self.hessian_times(&slopes)), Some(&self.ridge))?;
         }
         Ok(slopes)
     }
 
     /// The Hessian times `slopes`.
-    pub fn curve(&self, slopes: &DMatrix<f64>) -> DMatrix<f64> {
+    pub fn hessian_times(&self, slopes: &DMatrix<f64>) -> DMatrix<f64> {
         self.covariance.apply(slopes)
             + slopes.map_with_location(|j, _, slope| self.ridge[j] * slope)
     }

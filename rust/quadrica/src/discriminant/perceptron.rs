@@ -4,21 +4,25 @@
 //! and its strongest rival's away. An epoch costs m n a weight vector. While one runs, another thread
 //! counts the errors of the last one's weights, so that the best seen can be kept (Gallant's pocket).
 
-use nalgebra::{DMatrix, DVector};
-use pulp::Simd;
+mod epoch;
+mod pocket;
 
+use nalgebra::{DMatrix, DVector};
+
+use self::epoch::run_epoch;
+use self::pocket::errors;
 use super::functions::{LinearFunctions, ensure_finite_slopes};
-use crate::control::pieces;
 use crate::data::classes;
 use crate::data::rows::Rows;
 use crate::error::{ensure_memory, ensure_range, ensure_size};
-use crate::kernel::simd::{Aligned, add_scaled_with, arch};
-use crate::kernel::tile::{TILE, Tile};
+use crate::kernel::tile::TILE;
 use crate::moments::regularized::per_unit;
 use crate::{Control, Error, Result};
 
 /// Up to this many rows, the weights after every update are tried for the pocket.
 const FEW_ROWS: usize = 256;
+/// Multiply-adds in an epoch below which a second thread for the pocket costs more than it saves.
+const PARALLEL_WORK: usize = 50_000;
 
 /// How far a wrong row moves the weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,6 +87,7 @@ pub struct Perceptron {
     /// One column a function: its slopes, then its value at the origin.
     weights: DMatrix<f64>,
     pocket: Option<(usize, DMatrix<f64>)>,
+    /// The rows that have been right since the last update.
     streak: usize,
     /// Whether a lead within rounding counts as none. Checking is slow, and seldom needed.
     wary: bool,
@@ -119,7 +124,8 @@ impl Perceptron {
         if count == 0 || !weights.iter().chain(&start.origin).all(|x| x.is_finite()) {
             return Err(Error::StartingWeights);
         }
-        let (origin, trace) = (start.origin.clone(), Vec::new());
+        let origin = start.origin.clone();
+        let trace = Vec::new();
         Ok(Self {
             origin,
             scales,
@@ -144,7 +150,7 @@ impl Perceptron {
         Some((functions(&self.origin, &self.scales, weights), *wrong))
     }
 
-    /// Trains until it converges or `training` says to stop. Further calls go on from there, and
+    /// Trains until it converges or `options` say to stop. Further calls go on from there, and
     /// must be given the same rows.
     pub fn train(
         &mut self,
@@ -153,6 +159,42 @@ impl Perceptron {
         options: Options,
         control: Control,
     ) -> Result<()> {
+        self.check(rows, labels, options)?;
+        let origin = self.origin.clone();
+        let scales = self.scales.clone();
+        let data = Data { rows, labels, origin: &origin, scales: &scales };
+        let mut candidates = vec![self.weights.clone()];
+        let mut idle = 0;
+        let mut order = Vec::new();
+        for epoch in 0..options.epochs {
+            if self.converged || idle >= options.patience.max(1) {
+                break;
+            }
+            if let Some(seed) = options.shuffle {
+                order = (0..rows.len()).collect();
+                fastrand::Rng::with_seed(seed.wrapping_add(self.epochs as u64)).shuffle(&mut order);
+            }
+            self.epochs += 1;
+            if options.patience == 0 {
+                run_epoch(self, data, &order, options, control)?;
+                continue;
+            }
+            let improved =
+                self.run_epoch_with_pocket(data, &order, &mut candidates, options, control)?;
+            idle = if improved { 0 } else { idle + 1 };
+            self.confirm_convergence(data, control)?;
+            control.report((epoch + 1) as f64 / options.epochs as f64);
+        }
+        if self.converged {
+            self.pocket = Some((0, self.weights.clone()));
+        } else if options.patience > 0 {
+            self.keep_best(errors(data, &candidates, control)?, candidates);
+        }
+        self.best().map_or_else(|| self.last(), |best| best.0).checked().map(drop)
+    }
+
+    /// Refuses bad options, rows that do not fit, and work that there is no room for.
+    fn check(&self, rows: Rows, labels: &[usize], options: Options) -> Result<()> {
         let Options { learning_rate: rate, correction, .. } = options;
         ensure_range("learning_rate", rate, rate > 0.0 && rate.is_finite(), "finite and positive")?;
         if let Correction::Fractional(fraction) = correction {
@@ -173,45 +215,42 @@ impl Perceptron {
                 format!("a trace of up to {visits} visits")
             })?;
         }
-        let (origin, scales) = (self.origin.clone(), self.scales.clone());
-        let data = Data { rows, labels, origin: &origin, scales: &scales };
-        let (mut order, mut waiting, mut idle) = (Vec::new(), vec![self.weights.clone()], 0);
-        for epoch in 0..options.epochs {
-            if self.converged || idle >= options.patience.max(1) {
-                break;
-            }
-            if let Some(seed) = options.shuffle {
-                order = (0..rows.len()).collect();
-                fastrand::Rng::with_seed(seed.wrapping_add(self.epochs as u64)).shuffle(&mut order);
-            }
-            self.epochs += 1;
-            if options.patience == 0 {
-                run_epoch(self, data, &order, options, control)?;
-                continue;
-            }
-            let inner =
-                if rows.len() * self.weights.len() < 50_000 { control.serial() } else { control };
-            let (next, counts) = inner.join(
-                || run_epoch(self, data, &order, options, control),
-                || errors(data, &waiting, control),
-            );
-            idle = if self.keep_best(counts?, waiting) { 0 } else { idle + 1 };
-            waiting = next?;
-            // Predictions are summed in another order, which can undo a lead made of rounding.
-            if self.converged && errors(data, std::slice::from_ref(&self.weights), control)?[0] > 0
-            {
-                (self.converged, self.streak, self.wary) = (false, 0, true);
-            }
-            control.report((epoch + 1) as f64 / options.epochs as f64);
-        }
-        if self.converged {
-            self.pocket = Some((0, self.weights.clone()));
-        } else if options.patience > 0 {
-            self.keep_best(errors(data, &waiting, control)?, waiting);
-        }
-        self.best().map_or_else(|| self.last(), |best| best.0).checked().map(drop)
+        Ok(())
     }
 
+    /// Runs an epoch while the last one's `candidates` are tried for the pocket, and replaces them by
+    /// this one's. True if the pocket improved.
+    fn run_epoch_with_pocket(
+        &mut self,
+        data: Data,
+        order: &[usize],
+        candidates: &mut Vec<DMatrix<f64>>,
+        options: Options,
+        control: Control,
+    ) -> Result<bool> {
+        let is_small = data.rows.len() * self.weights.len() < PARALLEL_WORK;
+        let threads = if is_small { control.serial() } else { control };
+        let (next, counts) = threads.join(
+            || run_epoch(self, data, order, options, control),
+            || errors(data, candidates, control),
+        );
+        let improved = self.keep_best(counts?, std::mem::take(candidates));
+        *candidates = next?;
+        Ok(improved)
+    }
+
+    /// Predictions are summed in another order than training's, which can undo a lead made of
+    /// rounding. If so, training goes on, and counts such leads as none.
+    fn confirm_convergence(&mut self, data: Data, control: Control) -> Result<()> {
+        if self.converged && errors(data, std::slice::from_ref(&self.weights), control)?[0] > 0 {
+            self.converged = false;
+            self.streak = 0;
+            self.wary = true;
+        }
+        Ok(())
+    }
+
+    /// Pockets the candidate with the fewest errors, if it betters the pocket.
     fn keep_best(&mut self, counts: Vec<usize>, candidates: Vec<DMatrix<f64>>) -> bool {
         let best = counts.into_iter().zip(candidates).min_by_key(|candidate| candidate.0);
         let better =
@@ -238,196 +277,4 @@ fn functions(
         slopes: per_unit(weights.rows(0, n).into(), scales),
         values: weights.row(n).transpose(),
     }
-}
-
-/// How many rows each of `candidates` gets wrong or leaves on the boundary.
-fn errors(data: Data, candidates: &[DMatrix<f64>], control: Control) -> Result<Vec<usize>> {
-    let Data { rows, labels, origin, scales } = data;
-    let (n, count) = (rows.columns(), candidates[0].ncols());
-    let all: Vec<_> = candidates.iter().map(|weights| functions(origin, scales, weights)).collect();
-    let slopes: Vec<f64> = all.iter().flat_map(|one| one.slopes.iter().copied()).collect();
-    let values: Vec<f64> = all.iter().flat_map(|one| one.values.iter().copied()).collect();
-    let columns: Vec<usize> = (0..n).collect();
-    let parts = control.map(pieces(0..rows.len(), TILE * (1 + 1024 / n)), |task| {
-        let (mut tile, mut out) = (Tile::new(task.len(), n), vec![[0.0; TILE]; values.len()]);
-        let mut wrong = vec![0; candidates.len()];
-        for range in pieces(task, TILE) {
-            rows.load(range.clone(), &columns, origin.as_slice(), &mut tile);
-            tile.linear(&slopes, &values, &mut out);
-            for (wrong, out) in wrong.iter_mut().zip(out.chunks_exact(count)) {
-                *wrong += count_wrong(out, &labels[range.clone()]);
-            }
-        }
-        Ok(wrong)
-    })?;
-    Ok((0..candidates.len()).map(|at| parts.iter().map(|part| part[at]).sum()).collect())
-}
-
-#[pulp::with_simd(count_wrong = arch())]
-#[inline(always)]
-fn count_wrong_with<'a, S: Simd>(
-    _simd: S,
-    values: &'a [[f64; TILE]],
-    labels: &'a [usize],
-) -> usize {
-    use std::hint::select_unpredictable as select;
-    // With two classes, the first one's function is zero.
-    let first = usize::from(values.len() == 1);
-    let (mut own, mut rival) = ([0.0; TILE], [f64::NEG_INFINITY; TILE]);
-    rival
-        .iter_mut()
-        .zip(labels)
-        .for_each(|(rival, &label)| *rival = select(first & label == 1, 0.0, *rival));
-    for (class, values) in (first..).zip(values) {
-        for (((own, rival), &value), &label) in
-            own.iter_mut().zip(&mut rival).zip(values).zip(labels)
-        {
-            *own = select(label == class, value, *own);
-            *rival = select((label != class) & (value > *rival), value, *rival);
-        }
-    }
-    labels.len()
-        - own.iter().zip(&rival).take(labels.len()).filter(|(own, rival)| own > rival).count()
-}
-
-/// One pass, in `order` if that is not empty. Gives the weights that are worth trying for the
-/// pocket: the last, their average over the pass, and on few rows every one in between.
-#[pulp::with_simd(run_epoch = arch())]
-#[inline(always)]
-fn run_epoch_with<'a, S: Simd>(
-    simd: S,
-    state: &'a mut Perceptron,
-    data: Data<'a>,
-    order: &'a [usize],
-    options: Options,
-    control: Control<'a>,
-) -> Result<Vec<DMatrix<f64>>> {
-    let Data { rows, labels, origin, scales } = data;
-    let (m, n, count) = (rows.len(), rows.columns(), state.weights.ncols());
-    let width = (n + 1).next_multiple_of(S::F64_LANES);
-    let [mut center, mut inverse, mut one] = [(); 3].map(|()| vec![0.0; width]);
-    (0..n).for_each(|j| (center[j], inverse[j]) = (origin[j], scales[j].recip()));
-    one[n] = 1.0;
-    let [mut weights, mut lagged] = [count, count].map(|count| Aligned::filled(0.0, count * width));
-    (0..count).for_each(|k| {
-        weights[k * width..][..=n].copy_from_slice(state.weights.column(k).as_slice())
-    });
-    let unpadded = |weights: &[f64]| DMatrix::from_fn(n + 1, count, |j, k| weights[k * width + j]);
-    // Rows are standardised a batch ahead of their use, so that no load waits for its own store.
-    const BATCH: usize = 32;
-    let (mut batch, mut candidates, mut visited) =
-        (Aligned::filled(0.0, BATCH * width), Vec::new(), 0.0);
-    let mut values = vec![0.0; count];
-    'epoch: for places in pieces(0..m, BATCH) {
-        control.check()?;
-        let row_at = |place: usize| order.get(place).copied().unwrap_or(place);
-        for (place, z) in places.clone().zip(batch.chunks_exact_mut(width)) {
-            let Some(x) = rows.run(row_at(place), width) else {
-                rows.standardise(row_at(place), &center, &inverse, &mut z[..n]);
-                z[n] = 1.0;
-                continue;
-            };
-            // The cells past the row's end are multiplied by zero.
-            let constants = S::as_simd_f64s(&center)
-                .0
-                .iter()
-                .zip(S::as_simd_f64s(&inverse).0)
-                .zip(S::as_simd_f64s(&one).0);
-            for ((z, &x), ((&center, &inverse), &one)) in
-                S::as_mut_simd_f64s(z).0.iter_mut().zip(S::as_simd_f64s(x).0).zip(constants)
-            {
-                *z = simd.mul_add_e_f64s(simd.sub_f64s(x, center), inverse, one);
-            }
-        }
-        for (place, z) in places.zip(batch.chunks_exact(width)) {
-            let row = row_at(place);
-            rows.prefetch(row_at((place + 2 * BATCH).min(m - 1)));
-            let (label, mut rival) = (labels[row], (i64::MIN, 0));
-            let sign = [-1.0, 1.0][label & 1];
-            let (value, mut lead) = if count == 1 {
-                let value = padded_dot(simd, &weights, z);
-                (value, value * sign)
-            } else {
-                for ((k, value), weights) in
-                    values.iter_mut().enumerate().zip(weights.chunks_exact(width))
-                {
-                    *value = padded_dot(simd, weights, z);
-                    // Integers that order as the floats do can be compared without a branch.
-                    let bits = value.to_bits() as i64;
-                    let key = bits ^ ((bits >> 63) as u64 >> 1) as i64;
-                    rival = std::hint::select_unpredictable(
-                        (k != label) & (key > rival.0),
-                        (key, k),
-                        rival,
-                    );
-                }
-                (values[label] - values[rival.1], values[label] - values[rival.1])
-            };
-            if !lead.is_finite() {
-                rows.check(control.serial())?;
-                return Err(Error::PerceptronOverflow);
-            }
-            if state.wary && lead.abs() <= rounding(&weights, z) {
-                lead = 0.0;
-            }
-            state.streak += 1;
-            if lead <= 0.0 {
-                // The steps that would put the row on the boundary.
-                let reach = match options.correction {
-                    Correction::Fixed => 0.0,
-                    _ => -lead / (padded_dot(simd, z, z) * count.min(2) as f64),
-                };
-                let size = match options.correction {
-                    Correction::Absolute => {
-                        options.learning_rate * (reach / options.learning_rate + 1.0).floor()
-                    }
-                    Correction::Fractional(fraction) if lead < 0.0 => fraction * reach,
-                    _ => options.learning_rate,
-                };
-                let moves = if count == 1 {
-                    [(0, size * sign), (0, 0.0)]
-                } else {
-                    [(label, size), (rival.1, -size)]
-                };
-                for &(k, size) in &moves[..count.min(2)] {
-                    add_scaled_with(simd, &mut weights[k * width..][..width], size, z);
-                    add_scaled_with(simd, &mut lagged[k * width..][..width], size * visited, z);
-                }
-                state.streak = 0;
-                if m <= FEW_ROWS {
-                    candidates.push(unpadded(&weights));
-                }
-            }
-            visited += 1.0;
-            if options.trace {
-                let functions = functions(origin, scales, &unpadded(&weights));
-                state.trace.push(Step { row, value, updated: lead <= 0.0, functions });
-            }
-            // In a new order, a streak proves nothing until it covers this whole epoch.
-            if state.streak >= m && (order.is_empty() || visited == m as f64) {
-                state.converged = true;
-                break 'epoch;
-            }
-        }
-    }
-    state.weights = unpadded(&weights);
-    candidates.extend([state.weights.clone(), &state.weights - unpadded(&lagged) / visited]);
-    Ok(candidates)
-}
-
-/// A bound on the rounding in any lead at `z`.
-#[cold]
-fn rounding(weights: &[f64], z: &[f64]) -> f64 {
-    let terms: f64 = weights.iter().zip(z.iter().cycle()).map(|(w, z)| (w * z).abs()).sum();
-    4.0 * z.len() as f64 * f64::EPSILON * terms
-}
-
-/// The dot product of whole vectors, over the shorter slice.
-#[inline(always)]
-fn padded_dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
-    let mut sum = simd.splat_f64s(0.0);
-    for (&a, &b) in S::as_simd_f64s(a).0.iter().zip(S::as_simd_f64s(b).0) {
-        sum = simd.mul_add_e_f64s(a, b, sum);
-    }
-    simd.reduce_sum_f64s(sum)
 }

@@ -25,7 +25,8 @@ pub(crate) fn exp<S: Simd>(x: f64) -> f64 {
     const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
     const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
     const INVERSE_FACTORIALS: [f64; 13] = {
-        let (mut terms, mut k) = ([1.0; 13], 1);
+        let mut terms = [1.0; 13];
+        let mut k = 1;
         while k < 13 {
             terms[k] = terms[k - 1] / k as f64;
             k += 1;
@@ -37,7 +38,9 @@ pub(crate) fn exp<S: Simd>(x: f64) -> f64 {
     let twos = shifted - ROUNDER;
     let r = fma::<S>(twos, -LN_2_LOW, fma::<S>(twos, -LN_2_HIGH, x));
     // Even and odd terms apart, to halve the chain of dependent steps.
-    let (square, mut even, mut odd) = (r * r, INVERSE_FACTORIALS[12], 0.0);
+    let square = r * r;
+    let mut even = INVERSE_FACTORIALS[12];
+    let mut odd = 0.0;
     for k in (0..6).rev() {
         even = fma::<S>(even, square, INVERSE_FACTORIALS[2 * k]);
         odd = if k == 5 {

@@ -4,8 +4,14 @@ use super::simd::extremes;
 use crate::control::pieces;
 use crate::{Control, Result};
 
+/// Masses that add up to the target exactly must not miss it by rounding, so it is lowered by this.
+const MASS_ROUNDING: f64 = 1e-13;
+/// Scores below this share of the largest go in one bucket, so that a zero cannot widen them all.
+const HISTOGRAM_SPAN: f64 = 1e-12;
+
 /// Scores for one task in a pass that does a few operations on each.
 pub(crate) const SCAN: usize = 1 << 16;
+/// A histogram of this many sums fits in the first-level cache.
 const BUCKETS: usize = 2048;
 
 /// The score at which `mass(i)`, summed from the highest score down, first reaches `target`; the
@@ -16,8 +22,7 @@ pub(crate) fn upper_quantile(
     target: f64,
     control: Control,
 ) -> Result<f64> {
-    // Masses that add up to the target exactly must not miss it by rounding.
-    let mut target = target * (1.0 - 1e-13);
+    let mut target = target * (1.0 - MASS_ROUNDING);
     let tasks = || pieces(0..scores.len(), SCAN);
     if scores.len() < BUCKETS / 4 {
         return Ok(split(scores.iter().enumerate().map(|(i, &f)| (f, mass(i))).collect(), target));
@@ -26,7 +31,7 @@ pub(crate) fn upper_quantile(
     let (low, high) =
         spans.into_iter().fold((f64::MAX, 0.0), |(a, b), (c, d)| (c.min(a), d.max(b)));
     // The bits of a positive float rise with it, so they serve as its logarithm.
-    let floor = low.max(high * 1e-12).to_bits();
+    let floor = low.max(high * HISTOGRAM_SPAN).to_bits();
     let shift = u64::BITS - ((high.to_bits() - floor) / BUCKETS as u64).leading_zeros();
     let bucket = |score: f64| (score.to_bits().saturating_sub(floor) >> shift) as usize % BUCKETS;
     let histograms = control.map(tasks(), |task| {
@@ -40,7 +45,8 @@ pub(crate) fn upper_quantile(
         if held >= target {
             break;
         }
-        (target, chosen) = (target - held, chosen - 1);
+        target -= held;
+        chosen -= 1;
     }
     let members = control.map(tasks(), |task| {
         let inside = task.filter(|&i| bucket(scores[i]) == chosen);
@@ -58,7 +64,12 @@ fn split(mut pairs: Vec<(f64, f64)>, mut target: f64) -> f64 {
         rest.select_nth_unstable_by_key(half, |pair| !pair.0.to_bits());
         let (higher, lower) = rest.split_at_mut(half);
         let held: f64 = higher.iter().map(|pair| pair.1).sum();
-        (rest, target) = if held >= target { (higher, target) } else { (lower, target - held) };
+        if held >= target {
+            rest = higher;
+        } else {
+            rest = lower;
+            target -= held;
+        }
     }
     rest[0].0
 }

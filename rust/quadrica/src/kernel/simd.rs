@@ -23,8 +23,10 @@ pub(crate) fn arch() -> Arch {
 #[pulp::with_simd(dot = arch())]
 #[inline(always)]
 pub(crate) fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
-    let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let (a, a_tail) = S::as_simd_f64s(a);
+    let (b, b_tail) = S::as_simd_f64s(b);
+    let (a, a_rest) = a.as_chunks::<4>();
+    let (b, b_rest) = b.as_chunks::<4>();
     let mut sums = [simd.splat_f64s(0.0); 4];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..4 {
@@ -42,7 +44,8 @@ pub(crate) fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 
 #[pulp::with_simd(add_scaled = arch())]
 #[inline(always)]
 pub(crate) fn add_scaled_with<'a, S: Simd>(simd: S, y: &'a mut [f64], scale: f64, x: &'a [f64]) {
-    let ((y, y_tail), (x, x_tail)) = (S::as_mut_simd_f64s(y), S::as_simd_f64s(x));
+    let (y, y_tail) = S::as_mut_simd_f64s(y);
+    let (x, x_tail) = S::as_simd_f64s(x);
     for (y, &x) in y.iter_mut().zip(x) {
         *y = simd.mul_add_e_f64s(simd.splat_f64s(scale), x, *y);
     }
@@ -57,9 +60,11 @@ pub(crate) fn add_scaled_with<'a, S: Simd>(simd: S, y: &'a mut [f64], scale: f64
 #[inline(always)]
 pub(crate) fn extremes_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> (f64, f64) {
     let (vectors, tail) = S::as_simd_f64s(values);
-    let (mut low, mut high) = (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
+    let mut low = simd.splat_f64s(f64::INFINITY);
+    let mut high = simd.splat_f64s(f64::NEG_INFINITY);
     for &vector in vectors {
-        (low, high) = (simd.min_f64s(low, vector), simd.max_f64s(high, vector));
+        low = simd.min_f64s(low, vector);
+        high = simd.max_f64s(high, vector);
     }
     let start = (simd.reduce_min_f64s(low), simd.reduce_max_f64s(high));
     tail.iter().fold(start, |(low, high), &x| (low.min(x), high.max(x)))
@@ -114,7 +119,8 @@ impl<'a> Prefetch<'a> {
 #[pulp::with_simd(squared_distance = arch())]
 #[inline(always)]
 pub(crate) fn squared_distance_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
-    let ((a, a_tail), (b, b_tail)) = (S::as_simd_f64s(a), S::as_simd_f64s(b));
+    let (a, a_tail) = S::as_simd_f64s(a);
+    let (b, b_tail) = S::as_simd_f64s(b);
     let mut sums = [simd.splat_f64s(0.0); 3];
     for (&a, &b) in a.iter().zip(b) {
         let difference = simd.sub_f64s(a, b);

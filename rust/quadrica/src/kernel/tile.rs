@@ -10,6 +10,11 @@ use pulp::Simd;
 
 use super::simd::{Aligned, Prefetch, arch, dot_with};
 
+/// Rows times squared columns in the least task that repays handing it to a thread.
+const TASK_WORK: usize = 1_500_000;
+/// Enough tasks to balance the threads. Each may hold an n × n partial sum, so no more.
+const MOST_TASKS: usize = 64;
+
 /// The most rows in a tile.
 pub(crate) const TILE: usize = 192;
 /// Vectors that a kernel advances together.
@@ -32,8 +37,8 @@ pub(crate) struct Tile {
 
 /// Rows for one task: enough to repay a thread, and few enough n × n partial sums to hold.
 pub(crate) fn task_rows(rows: usize, columns: usize) -> usize {
-    let worth_a_thread = 1_500_000 / (columns + 8).pow(2);
-    worth_a_thread.max(rows / 64).max(4 * columns).next_multiple_of(TILE)
+    let worth_a_thread = TASK_WORK / (columns + 8).pow(2);
+    worth_a_thread.max(rows / MOST_TASKS).max(4 * columns).next_multiple_of(TILE)
 }
 
 impl Tile {
@@ -61,7 +66,8 @@ impl Tile {
     /// Readies the tile for `len` rows, and gives its cells with the step between columns.
     pub fn reset(&mut self, len: usize) -> (&mut [f64], usize) {
         self.len = len;
-        let (stride, padded) = (self.stride, len.next_multiple_of(STRIP));
+        let stride = self.stride;
+        let padded = len.next_multiple_of(STRIP);
         let cells = &mut *self.cells;
         if padded > len {
             cells.chunks_exact_mut(stride).for_each(|column| column[len..padded].fill(0.0));
@@ -74,7 +80,8 @@ impl Tile {
     }
 
     pub fn column_mut(&mut self, j: usize) -> &mut [f64] {
-        let (stride, len) = (self.stride, self.len);
+        let stride = self.stride;
+        let len = self.len;
         &mut self.cells[j * stride..][..len]
     }
 
@@ -84,7 +91,8 @@ impl Tile {
 
     /// Columns `j` and `k`, for `j < k`.
     pub fn column_pair(&mut self, j: usize, k: usize) -> (&[f64], &mut [f64]) {
-        let (stride, len) = (self.stride, self.len);
+        let stride = self.stride;
+        let len = self.len;
         let (before, after) = self.cells.split_at_mut(k * stride);
         (&before[j * stride..][..len], &mut after[..len])
     }
@@ -182,7 +190,8 @@ fn vectors<S: Simd>(tile: &Tile, j: usize, count: usize) -> &[S::f64s] {
 /// Blocks at the edge repeat the last of the `n` columns, and drop what that adds.
 #[inline(always)]
 fn three_columns<S: Simd>(tile: &Tile, j: usize, n: usize, count: usize) -> [&[S::f64s]; 3] {
-    let (second, third) = ((j + 1).min(n - 1), (j + 2).min(n - 1));
+    let second = (j + 1).min(n - 1);
+    let third = (j + 2).min(n - 1);
     [
         vectors::<S>(tile, j, count),
         vectors::<S>(tile, second, count),
@@ -193,7 +202,8 @@ fn three_columns<S: Simd>(tile: &Tile, j: usize, n: usize, count: usize) -> [&[S
 #[pulp::with_simd(gram = arch())]
 #[inline(always)]
 fn gram_with<'a, S: Simd>(simd: S, a: &'a Tile, b: &'a Tile, sum: &'a mut DMatrix<f64>) {
-    let (n, count) = (sum.nrows(), a.len.div_ceil(S::F64_LANES));
+    let n = sum.nrows();
+    let count = a.len.div_ceil(S::F64_LANES);
     let sum = sum.as_mut_slice();
     let mut ahead = Prefetch::new(&a.ahead, n.div_ceil(3) * (n.div_ceil(3) + 1) / 2);
     for k in (0..n).step_by(3) {
@@ -254,7 +264,8 @@ fn substitute<S: Simd, const W: usize>(
     source: Option<Input>,
     factor: &Trapezoid,
 ) {
-    let (rank, n) = (factor.upper.nrows(), factor.upper.ncols());
+    let rank = factor.upper.nrows();
+    let n = factor.upper.ncols();
     let strips = tile.len.div_ceil(W * S::F64_LANES);
     let mut addresses = std::mem::take(&mut tile.ahead);
     let mut ahead = Prefetch::new(&addresses, strips * n.div_ceil(HIGH));
@@ -291,7 +302,8 @@ fn subtract_products<S: Simd, const H: usize, const W: usize>(
     coefficients: &[f64],
     count: usize,
 ) {
-    let (cells, stride) = (S::as_simd_f64s(&tile.cells).0, tile.stride / S::F64_LANES);
+    let cells = S::as_simd_f64s(&tile.cells).0;
+    let stride = tile.stride / S::F64_LANES;
     let mut columns = [coefficients; H];
     for (h, column) in columns.iter_mut().enumerate() {
         *column = &coefficients[h * (coefficients.len() / H)..][..count];
@@ -319,13 +331,14 @@ fn linear_with<'a, S: Simd>(
     intercepts: &'a [f64],
     out: &'a mut [[f64; TILE]],
 ) {
-    let (strips, n) = (tile.len.div_ceil(WIDE * S::F64_LANES), slopes.len() / out.len());
+    let strips = tile.len.div_ceil(WIDE * S::F64_LANES);
+    let n = slopes.len() / out.len();
     let mut ahead = Prefetch::new(&tile.ahead, strips * out.len().div_ceil(HIGH));
     let mut first = 0;
     while first < out.len() {
         let panel = first..first + panel_height(out.len() - first);
-        let (slopes, intercepts) =
-            (&slopes[panel.start * n..panel.end * n], &intercepts[panel.clone()]);
+        let slopes = &slopes[panel.start * n..panel.end * n];
+        let intercepts = &intercepts[panel.clone()];
         first = panel.end;
         let out = &mut out[panel];
         for at in (0..strips * WIDE).step_by(WIDE) {
@@ -372,9 +385,11 @@ fn panel<S: Simd, const H: usize, const W: usize>(
     at: usize,
 ) {
     let rank = factor.upper.nrows();
-    let (known, stride) = (j.min(rank), tile.stride / S::F64_LANES);
+    let known = j.min(rank);
+    let stride = tile.stride / S::F64_LANES;
     let upper = &factor.upper.as_slice()[j * rank..][..H * rank];
-    let (offsets, inverses) = (&factor.offset[j..j + H], &factor.inverse_diagonal[j..j + H]);
+    let offsets = &factor.offset[j..j + H];
+    let inverses = &factor.inverse_diagonal[j..j + H];
     let mut sums = [[simd.splat_f64s(0.0); W]; H];
     for h in 0..H {
         let start = &vectors::<S>(source.map_or(&*tile, |source| source.tile), j + h, at + W)[at..];

@@ -6,6 +6,13 @@ use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{add_scaled, dot};
 use crate::{Control, Result};
 
+/// Threshold pivoting: a column will do if its signal is this share of the strongest.
+const PIVOT_THRESHOLD: f64 = 0.3;
+/// A dependence is found from a covariance, so it is good to about the square root of the precision.
+const DEPENDENCE_ERROR: f64 = 1e-8;
+/// Jacobi's method converges quadratically, in about ten sweeps. This only bounds the loop.
+const MOST_SWEEPS: usize = 60;
+
 /// A pivoted triangular factorisation under way.
 pub(crate) struct Pivots {
     pub independent: Vec<usize>,
@@ -23,7 +30,10 @@ impl Pivots {
     /// on the strongest keeps the choice the same when rounding or units change.
     pub fn next(&mut self, signal: impl Fn(usize) -> f64, floor: f64) -> Option<usize> {
         let strongest = self.dependent.iter().map(|&j| signal(j)).fold(0.0, f64::max);
-        let at = self.dependent.iter().position(|&j| signal(j) > (0.3 * strongest).max(floor))?;
+        let at = self
+            .dependent
+            .iter()
+            .position(|&j| signal(j) > (PIVOT_THRESHOLD * strongest).max(floor))?;
         self.independent.push(self.dependent.remove(at));
         self.independent.last().copied()
     }
@@ -43,7 +53,7 @@ impl Pivots {
         self.dependent
             .iter()
             .copied()
-            .filter(|&j| points.row(j).amax() > slack(j) + 1e-8 * reach)
+            .filter(|&j| points.row(j).amax() > slack(j) + DEPENDENCE_ERROR * reach)
             .collect()
     }
 
@@ -58,7 +68,8 @@ impl Pivots {
         floor: f64,
         control: Control,
     ) -> Result<Self> {
-        let (mut pivots, height) = (Self::new(units.len()), cells.len() / units.len());
+        let mut pivots = Self::new(units.len());
+        let height = cells.len() / units.len();
         let mut left: Vec<f64> = cells.chunks_exact(height).map(|x| dot(x, x).sqrt()).collect();
         while pivots.rows.len() < most
             && let Some(pivot) = pivots.next(|j| signal(j, left[j] * units[j]), floor)
@@ -107,9 +118,10 @@ pub(crate) fn principal_axes(
     control: Control,
 ) -> Result<(Vec<f64>, DMatrix<f64>)> {
     let n = root.ncols();
-    let (mut axes, mut spare) = (graded_rows(root, control)?, vec![0.0; n]);
+    let mut axes = graded_rows(root, control)?;
+    let mut spare = vec![0.0; n];
     let tolerance = f64::EPSILON * (n as f64).sqrt();
-    for _sweep in 0..60 {
+    for _sweep in 0..MOST_SWEEPS {
         let mut settled = true;
         for q in 1..axes.len() {
             control.check()?;
@@ -117,20 +129,7 @@ pub(crate) fn principal_axes(
                 unreachable!("q is in range")
             };
             for (a_size, a) in before {
-                let (aa, bb, ab) = (dot(a, a), dot(b, b), dot(a, b));
-                if ab.abs() <= tolerance * (aa * bb).sqrt() {
-                    continue;
-                }
-                settled = false;
-                // The angle's tangent is `ratio · turn`, where `ratio` may underflow harmlessly.
-                let ratio = *b_size / *a_size;
-                let cotangent = (ratio * ratio * bb - aa) / (2.0 * ab);
-                let turn = cotangent.signum() / (cotangent.abs() + cotangent.hypot(ratio));
-                spare.copy_from_slice(a);
-                add_scaled(a, -turn * ratio * ratio, b);
-                add_scaled(b, turn, &spare);
-                let cosine = (ratio * turn).hypot(1.0).recip();
-                a.iter_mut().chain(b.iter_mut()).for_each(|x| *x *= cosine);
+                settled &= !rotate(a, b, *b_size / *a_size, tolerance, &mut spare);
             }
         }
         if settled {
@@ -147,6 +146,26 @@ pub(crate) fn principal_axes(
     axes.sort_by(|a, b| b.0.total_cmp(&a.0));
     let directions = DMatrix::from_fn(n, axes.len(), |j, k| axes[k].1[j]);
     Ok((axes.into_iter().map(|(size, _)| size).collect(), directions))
+}
+
+/// One Jacobi rotation, which makes `a` and `ratio · b` orthogonal. False if they already were.
+#[inline]
+fn rotate(a: &mut [f64], b: &mut [f64], ratio: f64, tolerance: f64, spare: &mut [f64]) -> bool {
+    let aa = dot(a, a);
+    let bb = dot(b, b);
+    let ab = dot(a, b);
+    if ab.abs() <= tolerance * (aa * bb).sqrt() {
+        return false;
+    }
+    // The angle's tangent is `ratio · turn`, where `ratio` may underflow harmlessly.
+    let cotangent = (ratio * ratio * bb - aa) / (2.0 * ab);
+    let turn = cotangent.signum() / (cotangent.abs() + cotangent.hypot(ratio));
+    spare.copy_from_slice(a);
+    add_scaled(a, -turn * ratio * ratio, b);
+    add_scaled(b, turn, spare);
+    let cosine = (ratio * turn).hypot(1.0).recip();
+    a.iter_mut().chain(b.iter_mut()).for_each(|x| *x *= cosine);
+    true
 }
 
 /// The logarithm of the product of `root`'s singular values, without finding them.

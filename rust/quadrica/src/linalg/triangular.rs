@@ -144,7 +144,8 @@ pub(crate) fn cholesky_solve(lower: &DMatrix<f64>, columns: &mut [f64]) {
 pub(crate) fn lower_gram(a: MatRef<f64>) -> DMatrix<f64> {
     use faer::linalg::matmul::triangular::{BlockStructure, matmul};
     let mut out = DMatrix::zeros(a.nrows(), a.nrows());
-    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    let lower = BlockStructure::TriangularLower;
+    let full = BlockStructure::Rectangular;
     matmul(
         view_mut(&mut out),
         lower,

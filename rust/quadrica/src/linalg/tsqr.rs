@@ -9,6 +9,9 @@ use crate::kernel::simd::{add_scaled, dot};
 use crate::kernel::tile::{TILE, Tile, task_rows};
 use crate::{Control, Result};
 
+/// Columns are scaled to about 1, so a sum of squares below this is far below their rounding.
+const NEGLIGIBLE_SQUARES: f64 = 1e-280;
+
 /// Reads `columns` as `(x - origin) / units`, and weights as shares of `total`.
 #[derive(Clone)]
 #[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
@@ -22,7 +25,8 @@ pub(crate) struct Scaling {
 /// At most n + 1 rows with the Gram matrix of the sample's rows `√w (x, 1)`.
 pub(crate) fn of(sample: &Sample, scaling: &Scaling, control: Control) -> Result<DMatrix<f64>> {
     let Scaling { columns, origin, units, total } = scaling;
-    let (m, n) = (sample.len(), columns.len());
+    let m = sample.len();
+    let n = columns.len();
     let step = task_rows(m, n);
     let needed = (n * m.min(n)) as f64 * (m.div_ceil(step) + 3) as f64;
     ensure_memory(needed, || format!("the affine hull of {m} rows in {n} columns"))?;
@@ -43,7 +47,8 @@ pub(crate) fn of(sample: &Sample, scaling: &Scaling, control: Control) -> Result
     };
 
     if m <= n + 1 {
-        let (mut stack, mut tile) = (DMatrix::zeros(m, n + 1), Tile::new(m, n + 1));
+        let mut stack = DMatrix::zeros(m, n + 1);
+        let mut tile = Tile::new(m, n + 1);
         for range in pieces(0..m, TILE) {
             load(range.clone(), &mut tile);
             for (j, mut column) in stack.column_iter_mut().enumerate() {
@@ -53,7 +58,8 @@ pub(crate) fn of(sample: &Sample, scaling: &Scaling, control: Control) -> Result
         return Ok(stack);
     }
     let parts = control.map(pieces(0..m, step), |task| {
-        let (mut tile, mut triangle) = (Tile::new(m, n + 1), DMatrix::zeros(n + 1, n + 1));
+        let mut tile = Tile::new(m, n + 1);
+        let mut triangle = DMatrix::zeros(n + 1, n + 1);
         for range in pieces(task, TILE) {
             control.check()?;
             load(range, &mut tile);
@@ -67,7 +73,8 @@ pub(crate) fn of(sample: &Sample, scaling: &Scaling, control: Control) -> Result
 /// One triangle with the sum of the Gram matrices of `parts`.
 pub(crate) fn merged(parts: &[DMatrix<f64>], control: Control) -> Result<DMatrix<f64>> {
     let side = parts[0].ncols();
-    let (mut stack, mut tile) = (DMatrix::zeros(side, side), Tile::new(side, side));
+    let mut stack = DMatrix::zeros(side, side);
+    let mut tile = Tile::new(side, side);
     for part in parts {
         for range in pieces(0..part.nrows(), TILE) {
             control.check()?;
@@ -85,9 +92,9 @@ pub(crate) fn merged(parts: &[DMatrix<f64>], control: Control) -> Result<DMatrix
 fn reflect_into(triangle: &mut DMatrix<f64>, tile: &mut Tile) {
     let n = triangle.ncols();
     for j in 0..n {
-        let (head, tail) = (triangle[(j, j)], dot(tile.column(j), tile.column(j)));
-        // Columns are scaled to about 1, so this is far below their rounding.
-        if tail < 1e-280 {
+        let head = triangle[(j, j)];
+        let tail = dot(tile.column(j), tile.column(j));
+        if tail < NEGLIGIBLE_SQUARES {
             continue;
         }
         let norm = (head * head + tail).sqrt().copysign(head);

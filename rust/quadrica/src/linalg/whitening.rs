@@ -12,15 +12,20 @@ use crate::kernel::simd::add_scaled;
 /// Below this [`Factor::thinness`], squaring or multiplying a factor costs too many digits.
 pub(crate) const THIN: f64 = 1e-3;
 
+/// Bounds a cell's distance from its mean, in standard deviations, with room for a long sum's error.
+const REACH: f64 = 64.0;
+/// Bounds the rounding in a pivot of a correlation matrix, in units of the precision for each column.
+const PIVOT_ROUNDING: f64 = 16.0;
+
 /// What rounding can leave of a dependent column with this mean and standard deviation.
 pub(crate) fn noise(mean: f64, spread: f64, columns: usize) -> f64 {
     let relative = f64::EPSILON * (columns as f64).sqrt();
-    (relative * (mean.abs() + 64.0 * spread)).max(f64::MIN_POSITIVE)
+    (relative * (mean.abs() + REACH * spread)).max(f64::MIN_POSITIVE)
 }
 
 /// The least share of a column's spread that a covariance can show to be independent of the others.
 pub(crate) fn resolution(columns: usize) -> f64 {
-    (16.0 * f64::EPSILON * columns as f64).sqrt()
+    (PIVOT_ROUNDING * f64::EPSILON * columns as f64).sqrt()
 }
 
 /// The Cholesky factor, if every column plainly has a part of its own beyond its `noises`.

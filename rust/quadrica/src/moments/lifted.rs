@@ -18,7 +18,8 @@ pub(crate) fn factorise(lifted: &Lifted) -> Option<Factor> {
     let mean: Vec<f64> = (0..n).map(|j| lifted[(n, j)] / lifted[(n, n)]).collect();
     let mut scatter = DMatrix::zeros(n, n);
     for (j, column) in scatter.as_mut_slice().chunks_exact_mut(n).enumerate() {
-        let (moments, first) = (&lifted.as_slice()[j * (n + 1)..][j..n], lifted[(n, j)]);
+        let moments = &lifted.as_slice()[j * (n + 1)..][j..n];
+        let first = lifted[(n, j)];
         for ((cell, moment), mean) in column[j..].iter_mut().zip(moments).zip(&mean[j..]) {
             *cell = moment - first * mean;
         }

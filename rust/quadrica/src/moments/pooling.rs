@@ -9,19 +9,28 @@ use nalgebra::DMatrix;
 use crate::linalg::triangular::Factor;
 use crate::{Error, Result};
 
+/// The variance of a column that varies only between classes: small beside their distances.
+const LEAST_VARIANCE: f64 = 1e-12;
+/// With more rows than this for each column, a singular direction of the pool is taken as real.
+const AMPLE_ROWS: f64 = 4.0;
+/// The shrinkage of such a pool: just enough for it to have a Cholesky factor.
+const AMPLE_SHRINKAGE: f64 = 1e-9;
+/// A class can be so much larger than the pool that adding the pool is lost to rounding. Its
+/// diagonal grows by this share, which is not.
+const DIAGONAL_GROWTH: f64 = 1e-12;
+/// The least share borrowed, so that it still counts beside a class of enormous weight.
+const LEAST_SHARE: f64 = 1e-6;
+
 pub(crate) struct PooledCovariance(DMatrix<f64>);
 
 impl PooledCovariance {
     /// From the pooled covariance of this much `weight`, in units near each column's whole spread.
     pub fn new(mut covariance: DMatrix<f64>, weight: f64) -> Self {
-        // A column that varies only between classes gets a spread that is small beside their distances.
-        let variances = covariance.diagonal().map(|variance| variance.max(1e-12));
-        covariance *= 1.0
-            - if weight > 4.0 * covariance.nrows() as f64 {
-                1e-9
-            } else {
-                share(covariance.nrows(), weight)
-            };
+        let n = covariance.nrows();
+        let variances = covariance.diagonal().map(|variance| variance.max(LEAST_VARIANCE));
+        let shrinkage =
+            if weight > AMPLE_ROWS * n as f64 { AMPLE_SHRINKAGE } else { share(n, weight) };
+        covariance *= 1.0 - shrinkage;
         covariance.set_diagonal(&variances);
         Self(covariance)
     }
@@ -35,13 +44,12 @@ impl PooledCovariance {
     ) -> Result<(Factor, f64)> {
         let share = share(self.0.nrows(), weight);
         let mut blended = covariance * (1.0 - share) + &self.0 * share;
-        // A class can be so much larger than the pool that adding the pool is lost to rounding.
-        blended.set_diagonal(&(blended.diagonal() * (1.0 + 1e-12)));
+        blended.set_diagonal(&(blended.diagonal() * (1.0 + DIAGONAL_GROWTH)));
         let singular = || Error::SingularClass;
         Ok((Factor::cholesky(blended, offset).ok_or_else(singular)?, share))
     }
 }
 
 fn share(columns: usize, weight: f64) -> f64 {
-    (columns as f64 / (columns as f64 + weight)).max(1e-6)
+    (columns as f64 / (columns as f64 + weight)).max(LEAST_SHARE)
 }

@@ -10,12 +10,28 @@ use nalgebra::{DMatrix, DVector};
 use super::by_class::ClassMoments;
 use super::scatter::Scatter;
 use crate::error::{ensure_memory, ensure_range};
+use crate::linalg::pivoted::Pivots;
 use crate::linalg::triangular::{cholesky, cholesky_solve, lower_gram, product, view};
 use crate::linalg::whitening::{clear_cholesky, dependence, noise, resolution};
 use crate::{Error, Result};
 
 /// The variance, beside a column's own, that a direction without any is given.
 const RIDGE: f64 = 1e-9;
+/// Class means differ in a column if they are this many times its rounding apart.
+const DISTINCT_MEANS: f64 = 4.0;
+/// The same along a dependence among columns, where the rounding of several adds up.
+const DISTINCT_OFF_HULL: f64 = 8.0;
+/// A singularity is taken as the population's own with this many degrees of freedom for each
+/// dimension that the rows span. With fewer, repeated rows could have caused it.
+const DOF_PER_DIMENSION: f64 = 2.0;
+/// The least shrinkage when rows are lacking, since the estimate of it can be near zero.
+const LEAST_FORCED_SHRINKAGE: f64 = 1e-3;
+/// The least that any shrinkage adds to the diagonal, so that Woodbury's identity keeps its digits.
+const LEAST_DIAGONAL: f64 = 1e-6;
+/// A greater total weight would overflow the sums of squares.
+const MOST_WEIGHT: f64 = 1e290;
+/// A ridge this large already makes its slope zero, and is still finite.
+pub(crate) const MOST_RIDGE: f64 = 1e300;
 
 /// How far to pull the correlations toward zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -50,7 +66,7 @@ impl Shrinkage {
                     .map(|()| share)
             }
             Self::Auto => {
-                // Each sample covariance has a variance of (1 + r²)/freedom.
+                // Each sample covariance has a variance of (1 + r²)/dof.
                 let n = correlations.columns() as f64;
                 let squares = (correlations.squared_norm()
                     - correlations.diagonal().norm_squared())
@@ -64,7 +80,8 @@ impl Shrinkage {
 /// Refuses moments that there is no room to solve with, that have overflowed, or that rest on
 /// subnormal numbers, which have few digits.
 pub(crate) fn ensure_workable(class_moments: &ClassMoments) -> Result<()> {
-    let (n, classes) = (class_moments.units().len(), class_moments.classes());
+    let n = class_moments.units().len();
+    let classes = class_moments.classes();
     let width =
         |scatter: &Scatter| if let Scatter::Root(root) = scatter { root.ncols() } else { n };
     let rank = classes.iter().map(|class| width(&class.scatter)).sum::<usize>().min(n);
@@ -72,7 +89,7 @@ pub(crate) fn ensure_workable(class_moments: &ClassMoments) -> Result<()> {
         format!("solving with the covariance of {n} columns")
     })?;
     let weight = class_moments.weight()?;
-    if weight > 1e290 || !class_moments.units().iter().all(|unit| unit.is_finite()) {
+    if weight > MOST_WEIGHT || !class_moments.units().iter().all(|unit| unit.is_finite()) {
         return Err(Error::TotalWeight { total: weight });
     }
     match class_moments.units().iter().position(|&unit| unit <= f64::MIN_POSITIVE) {
@@ -104,57 +121,56 @@ impl RegularizedCovariance {
         dof: f64,
         keep_dependent: bool,
     ) -> Result<Self> {
-        let (width, variances) = (covariance.columns(), covariance.diagonal());
-        let (mut treatment, mut scales, mut noises) = (Treatment::default(), vec![], vec![]);
-        for j in 0..width {
-            let level = class_moments
-                .classes()
-                .iter()
-                .fold(0.0, |most: f64, class| most.max(class.origin[j].abs()));
-            let noise = noise(level / class_moments.units()[j], 0.0, width);
-            let (apart, mut spread) = (departures.row(j).amax(), variances[j].sqrt());
-            if spread <= noise && apart > 4.0 * noise {
-                spread = (RIDGE.sqrt() * apart).max(noise);
-                treatment.separating.push(j);
-            } else if spread <= noise {
-                continue;
-            }
-            treatment.columns.push(j);
-            scales.push(spread.recip());
-            noises.push(noise / spread);
+        let (treatment, scales, noises) = screen_columns(class_moments, covariance, departures);
+        let correlations = covariance.of_scaled(&treatment.columns, &scales);
+        let varying = scales.len() - treatment.separating.len();
+        let lacks_rows = matches!(&correlations, Scatter::Root(root) if root.ncols() < varying);
+        let width = covariance.columns();
+        let mut regularized = Self { treatment, lacks_rows, scales, correlations, dof, width };
+        if lacks_rows || noises.is_empty() {
+            return Ok(regularized);
         }
-        let mut correlations = covariance.of_scaled(&treatment.columns, &scales);
-        let n = scales.len();
-        let varying = n - treatment.separating.len();
-        let mut lacks_rows = matches!(&correlations, Scatter::Root(root) if root.ncols() < varying);
-        if !lacks_rows && n > 0 {
-            let mut matrix = correlations.into_full()?;
-            matrix.fill_diagonal(1.0);
-            let mut kept: Vec<usize> = (0..n).collect();
-            if !keep_dependent && clear_cholesky(&matrix, &noises, vec![0.0; n]).is_none() {
-                let pivots = dependence(&mut matrix.clone(), &noises);
-                let rank = pivots.independent.len()
-                    - treatment.separating.len().min(pivots.independent.len());
-                lacks_rows = !pivots.dependent.is_empty() && dof < 2.0 * rank as f64;
-                let means = DMatrix::from_fn(n, departures.ncols(), |i, k| {
-                    departures[(treatment.columns[i], k)] * scales[i]
-                });
-                let off_hull = pivots.off_hull(means, |i| 8.0 * (resolution(n) + noises[i]));
-                if !lacks_rows {
-                    treatment.separating.extend(off_hull.iter().map(|&i| treatment.columns[i]));
-                    treatment.separating.sort_unstable();
-                    treatment.separating.dedup();
-                    kept.retain(|i| !pivots.dependent.contains(i) || off_hull.contains(i));
-                    if !off_hull.is_empty() {
-                        matrix.fill_diagonal(1.0 + RIDGE);
-                    }
-                }
-            }
-            correlations = Scatter::Full(matrix).of_scaled(&kept, &vec![1.0; kept.len()]);
-            (treatment.columns, scales) =
-                kept.iter().map(|&i| (treatment.columns[i], scales[i])).unzip();
+        let mut matrix = regularized.correlations.into_full()?;
+        matrix.fill_diagonal(1.0);
+        let is_settled =
+            keep_dependent || clear_cholesky(&matrix, &noises, vec![0.0; noises.len()]).is_some();
+        let pivots = (!is_settled).then(|| dependence(&mut matrix.clone(), &noises));
+        regularized.correlations = Scatter::Full(matrix);
+        if let Some(pivots) = pivots {
+            regularized.treat_dependence(&pivots, departures, &noises);
         }
-        Ok(Self { treatment, lacks_rows, scales, correlations, dof, width })
+        Ok(regularized)
+    }
+
+    /// Finds the cause of the dependence that pivoted Cholesky has shown, and applies its remedy.
+    fn treat_dependence(&mut self, pivots: &Pivots, departures: &DMatrix<f64>, noises: &[f64]) {
+        let rank = pivots.independent.len().saturating_sub(self.treatment.separating.len());
+        self.lacks_rows =
+            !pivots.dependent.is_empty() && self.dof < DOF_PER_DIMENSION * rank as f64;
+        if self.lacks_rows {
+            return;
+        }
+        // A dependence that holds within classes, but not between their means, separates them.
+        let n = noises.len();
+        let Treatment { columns, separating, .. } = &mut self.treatment;
+        let means = DMatrix::from_fn(n, departures.ncols(), |i, k| {
+            departures[(columns[i], k)] * self.scales[i]
+        });
+        let off_hull = pivots.off_hull(means, |i| DISTINCT_OFF_HULL * (resolution(n) + noises[i]));
+        separating.extend(off_hull.iter().map(|&i| columns[i]));
+        separating.sort_unstable();
+        separating.dedup();
+        if !off_hull.is_empty()
+            && let Scatter::Full(matrix) = &mut self.correlations
+        {
+            matrix.fill_diagonal(1.0 + RIDGE);
+        }
+        // Any other dependent column adds nothing.
+        let kept: Vec<usize> =
+            (0..n).filter(|i| !pivots.dependent.contains(i) || off_hull.contains(i)).collect();
+        *columns = kept.iter().map(|&i| columns[i]).collect();
+        self.scales = kept.iter().map(|&i| self.scales[i]).collect();
+        self.correlations = self.correlations.of_scaled(&kept, &vec![1.0; kept.len()]);
     }
 
     pub fn ensure_some_column(&self) -> Result<()> {
@@ -168,7 +184,8 @@ impl RegularizedCovariance {
     pub fn shrunk(mut self, shrinkage: Shrinkage) -> Result<Self> {
         let mut share = shrinkage.share(&self.correlations, self.dof)?;
         if share == 0.0 && self.lacks_rows {
-            share = Shrinkage::Auto.share(&self.correlations, self.dof)?.max(1e-3);
+            share =
+                Shrinkage::Auto.share(&self.correlations, self.dof)?.max(LEAST_FORCED_SHRINKAGE);
         }
         self.treatment.shrinkage = share;
         Ok(self)
@@ -181,9 +198,10 @@ impl RegularizedCovariance {
         Scatter::Full(self.dense(&vec![0.0; all.len()])?).of_scaled(&all, &spreads).into_full()
     }
 
+    /// What shrinkage adds to the diagonal of the correlations.
     fn added(&self) -> f64 {
         let share = self.treatment.shrinkage;
-        if share > 0.0 || self.lacks_rows { share.max(1e-6) } else { 0.0 }
+        if share > 0.0 || self.lacks_rows { share.max(LEAST_DIAGONAL) } else { 0.0 }
     }
 
     fn dense(&self, ridge: &[f64]) -> Result<DMatrix<f64>> {
@@ -194,44 +212,18 @@ impl RegularizedCovariance {
 
     /// `(covariance + diag(ridge))⁻¹ rhs`, with zeros for the columns left out.
     pub fn solve(&self, rhs: &DMatrix<f64>, ridge: Option<&DVector<f64>>) -> Result<DMatrix<f64>> {
-        let (columns, scales) = (&self.treatment.columns, &self.scales);
+        let columns = &self.treatment.columns;
+        let scales = &self.scales;
         let mut x =
             DMatrix::from_fn(columns.len(), rhs.ncols(), |i, k| rhs[(columns[i], k)] * scales[i]);
         let extra = |(&j, scale): (&usize, &f64)| {
-            ridge.map_or(0.0, |ridge| (ridge[j] * scale * scale).min(1e300))
+            ridge.map_or(0.0, |ridge| (ridge[j] * scale * scale).min(MOST_RIDGE))
         };
         let ridge: Vec<f64> = columns.iter().zip(scales).map(extra).collect();
-        let singular = || Error::IndefiniteCovariance;
         match &self.correlations {
             _ if columns.is_empty() => {}
-            Scatter::Root(root) => {
-                // Woodbury's identity, for (D + RRᵀ)⁻¹ at the cost of the rows and not the columns.
-                let diagonal = DVector::from_iterator(
-                    ridge.len(),
-                    ridge.iter().map(|ridge| (self.added() + ridge).sqrt()),
-                );
-                let root = per_unit(root * (1.0 - self.treatment.shrinkage).sqrt(), &diagonal);
-                let mut small = lower_gram(view(&root).transpose())
-                    + DMatrix::identity(root.ncols(), root.ncols());
-                cholesky(&mut small).ok_or_else(singular)?;
-                x = per_unit(x, &diagonal);
-                let mut within = product(view(&root).transpose(), view(&x));
-                cholesky_solve(&small, within.as_mut_slice());
-                x = per_unit(x - product(view(&root), view(&within)), &diagonal);
-            }
-            _ => {
-                let factor = |extra: f64| {
-                    let mut matrix = self
-                        .dense(&ridge.iter().map(|ridge| ridge + extra).collect::<Vec<_>>())
-                        .ok()?;
-                    cholesky(&mut matrix).map(|()| matrix)
-                };
-                // A ridge that the caller chose may be too small to matter.
-                cholesky_solve(
-                    &factor(0.0).or_else(|| factor(RIDGE)).ok_or_else(singular)?,
-                    x.as_mut_slice(),
-                );
-            }
+            Scatter::Root(root) => x = self.solve_by_woodbury(root, &ridge, x)?,
+            _ => self.solve_by_cholesky(&ridge, &mut x)?,
         }
         let mut solution = DMatrix::zeros(self.width, rhs.ncols());
         for (i, &j) in columns.iter().enumerate() {
@@ -239,6 +231,66 @@ impl RegularizedCovariance {
         }
         Ok(solution)
     }
+
+    /// Woodbury's identity gives `(D + RRᵀ)⁻¹ rhs` at the cost of the rows, and not the columns.
+    fn solve_by_woodbury(
+        &self,
+        root: &DMatrix<f64>,
+        ridge: &[f64],
+        rhs: DMatrix<f64>,
+    ) -> Result<DMatrix<f64>> {
+        let diagonal = DVector::from_fn(ridge.len(), |i, _| (self.added() + ridge[i]).sqrt());
+        let root = per_unit(root * (1.0 - self.treatment.shrinkage).sqrt(), &diagonal);
+        let mut capacitance =
+            lower_gram(view(&root).transpose()) + DMatrix::identity(root.ncols(), root.ncols());
+        cholesky(&mut capacitance).ok_or(Error::IndefiniteCovariance)?;
+        let scaled = per_unit(rhs, &diagonal);
+        let mut within = product(view(&root).transpose(), view(&scaled));
+        cholesky_solve(&capacitance, within.as_mut_slice());
+        Ok(per_unit(scaled - product(view(&root), view(&within)), &diagonal))
+    }
+
+    fn solve_by_cholesky(&self, ridge: &[f64], rhs: &mut DMatrix<f64>) -> Result<()> {
+        let factor = |extra: f64| {
+            let ridge: Vec<f64> = ridge.iter().map(|ridge| ridge + extra).collect();
+            let mut matrix = self.dense(&ridge).ok()?;
+            cholesky(&mut matrix).map(|()| matrix)
+        };
+        // A ridge that the caller chose may be too small to matter.
+        let lower = factor(0.0).or_else(|| factor(RIDGE)).ok_or(Error::IndefiniteCovariance)?;
+        cholesky_solve(&lower, rhs.as_mut_slice());
+        Ok(())
+    }
+}
+
+/// Looks at each column alone: drops it if constant, and gives it a tiny spread if it varies only
+/// between classes. For each column kept, also gives one over its spread, and its rounding over that
+/// spread.
+fn screen_columns(
+    class_moments: &ClassMoments,
+    covariance: &Scatter,
+    departures: &DMatrix<f64>,
+) -> (Treatment, Vec<f64>, Vec<f64>) {
+    let mut treatment = Treatment::default();
+    let mut scales = Vec::new();
+    let mut noises = Vec::new();
+    for (j, variance) in covariance.diagonal().iter().enumerate() {
+        let origins = class_moments.classes().iter().map(|class| class.origin[j].abs());
+        let level = origins.fold(0.0, f64::max) / class_moments.units()[j];
+        let noise = noise(level, 0.0, covariance.columns());
+        let apart = departures.row(j).amax();
+        let mut spread = variance.sqrt();
+        if spread <= noise && apart > DISTINCT_MEANS * noise {
+            spread = (RIDGE.sqrt() * apart).max(noise);
+            treatment.separating.push(j);
+        } else if spread <= noise {
+            continue;
+        }
+        treatment.columns.push(j);
+        scales.push(spread.recip());
+        noises.push(noise / spread);
+    }
+    (treatment, scales, noises)
 }
 
 /// Each column divided, entry by entry, by `units`.

@@ -66,7 +66,8 @@ impl Scatter {
         Ok(match (self, other) {
             (Self::Diagonal(a), b) | (b, Self::Diagonal(a)) => Self::Diagonal(a + b.diagonal()),
             (Self::Root(a), Self::Root(b)) => {
-                let (n, rank) = (a.nrows(), a.ncols() + b.ncols());
+                let n = a.nrows();
+                let rank = a.ncols() + b.ncols();
                 let mut cells: Vec<f64> = a.data.into();
                 cells.extend(b.as_slice());
                 let root = Self::Root(DMatrix::from_vec(n, rank, cells));

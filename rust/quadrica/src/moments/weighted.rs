@@ -4,6 +4,8 @@
 //! update of Chan, Golub and LeVeque. Means are kept as offsets from one row of the data, so their
 //! accuracy does not depend on how far the data sit from zero.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::scatter::Scatter;
@@ -13,6 +15,9 @@ use crate::error::ensure_memory;
 use crate::kernel::simd::{Prefetch, add_scaled, dot, sum};
 use crate::kernel::tile::{TILE, Tile, task_rows};
 use crate::{Control, Result};
+
+/// Sums of squares in this range can be multiplied and summed further without leaving a float's.
+pub(crate) const SAFE_SQUARES: Range<f64> = 1e-200..1e200;
 
 /// How much of the scatter to find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,60 +61,20 @@ impl Moments {
         detail: Detail,
         control: Control,
     ) -> Result<Self> {
-        let (m, n) = (sample.len(), columns.len());
+        let m = sample.len();
+        let n = columns.len();
         let origin = DVector::from_vec(sample.anchor(columns));
         if detail == Detail::Covariances && m < n {
             return Ok(Self::of_few(sample, columns, origin, units));
         }
-        let (step, full) = (task_rows(m, n), detail == Detail::Covariances);
+        let step = task_rows(m, n);
+        let full = detail == Detail::Covariances;
         let needed = (n as f64).powi(2) * (m.div_ceil(step) + 2) as f64;
         ensure_memory(if full { needed } else { 0.0 }, || {
             format!("the covariance of {n} columns")
         })?;
         let parts = control.map(pieces(0..m, step), |task| {
-            let (mut total, mut offset, mut mean) = (0.0, DVector::zeros(n), DVector::zeros(n));
-            let mut sums = DMatrix::zeros(n, if full { n } else { 1 });
-            let mut tile = Tile::new(task.len(), n);
-            let mut weighted = sample.weights().map(|_| tile.clone());
-            for range in pieces(task, TILE) {
-                control.check()?;
-                sample.rows().load(range.clone(), columns, origin.as_slice(), &mut tile);
-                for (j, inverse) in units.into_iter().flatten().map(|unit| unit.recip()).enumerate()
-                {
-                    tile.column_mut(j).iter_mut().for_each(|x| *x *= inverse);
-                }
-                let weights = sample.weights_in(range);
-                let weight = sum(weights);
-                tile.center(weights, weight, mean.as_mut_slice());
-                if let Some(weighted) = &mut weighted {
-                    weighted.weigh(&tile, weights);
-                }
-                let (weighted, share) =
-                    (weighted.as_ref().unwrap_or(&tile), weight / (total + weight));
-                mean -= &offset;
-                if full {
-                    tile.add_gram(weighted, &mut sums);
-                    for (j, column) in sums.as_mut_slice().chunks_exact_mut(n).enumerate() {
-                        add_scaled(
-                            &mut column[j..],
-                            total * share * mean[j],
-                            &mean.as_slice()[j..],
-                        );
-                    }
-                } else {
-                    let mut ahead = Prefetch::new(&tile.ahead, n);
-                    for (j, sum) in sums.iter_mut().enumerate() {
-                        ahead.advance();
-                        *sum += dot(tile.column(j), weighted.column(j))
-                            + total * share * mean[j] * mean[j];
-                    }
-                }
-                offset.axpy(share, &mean, 1.0);
-                total += weight;
-            }
-            let scatter =
-                if full { Scatter::Full(sums) } else { Scatter::Diagonal(sums.column(0).into()) };
-            Ok(Self { weight: total, origin: origin.clone(), offset, scatter })
+            Self::of_range(sample, task, columns, &origin, units, detail, control)
         })?;
         let ones = DVector::repeat(n, 1.0);
         let mut all =
@@ -120,6 +85,54 @@ impl Moments {
         Ok(all)
     }
 
+    /// The moments of one task's rows, a tile at a time. A full scatter has only its lower triangle.
+    fn of_range(
+        sample: &Sample,
+        task: Range<usize>,
+        columns: &[usize],
+        origin: &DVector<f64>,
+        units: Option<&[f64]>,
+        detail: Detail,
+        control: Control,
+    ) -> Result<Self> {
+        let n = columns.len();
+        let full = detail == Detail::Covariances;
+        let mut total = 0.0;
+        let mut offset = DVector::zeros(n);
+        let mut apart = DVector::zeros(n);
+        let mut sums = DMatrix::zeros(n, if full { n } else { 1 });
+        let mut tile = Tile::new(task.len(), n);
+        let mut weighted = sample.weights().map(|_| tile.clone());
+        for range in pieces(task, TILE) {
+            control.check()?;
+            sample.rows().load(range.clone(), columns, origin.as_slice(), &mut tile);
+            for (j, inverse) in units.into_iter().flatten().map(|unit| unit.recip()).enumerate() {
+                tile.column_mut(j).iter_mut().for_each(|x| *x *= inverse);
+            }
+            let weights = sample.weights_in(range);
+            let weight = sum(weights);
+            tile.center(weights, weight, apart.as_mut_slice());
+            if let Some(weighted) = &mut weighted {
+                weighted.weigh(&tile, weights);
+            }
+            let weighted = weighted.as_ref().unwrap_or(&tile);
+            // The pairwise update: the tile's own scatter, and that of its mean about the running one.
+            let share = weight / (total + weight);
+            apart -= &offset;
+            if full {
+                tile.add_gram(weighted, &mut sums);
+                add_outer_product(&mut sums, total * share, apart.as_slice());
+            } else {
+                add_squares(sums.as_mut_slice(), &tile, weighted, total * share, apart.as_slice());
+            }
+            offset.axpy(share, &apart, 1.0);
+            total += weight;
+        }
+        let scatter =
+            if full { Scatter::Full(sums) } else { Scatter::Diagonal(sums.column(0).into()) };
+        Ok(Self { weight: total, origin: origin.clone(), offset, scatter })
+    }
+
     /// With fewer rows than columns, the centred rows are smaller than their scatter.
     fn of_few(
         sample: &Sample,
@@ -127,8 +140,8 @@ impl Moments {
         origin: DVector<f64>,
         units: Option<&[f64]>,
     ) -> Self {
-        let (rows, weights) =
-            (sample.rows(), DVector::from_fn(sample.len(), |i, _| sample.weight(i)));
+        let rows = sample.rows();
+        let weights = DVector::from_fn(sample.len(), |i, _| sample.weight(i));
         let cell = |j: usize, i| {
             (rows.get(i, columns[j]) - origin[j]) / units.map_or(1.0, |units| units[j])
         };
@@ -162,8 +175,8 @@ impl Moments {
             let (kept, empty) = if self.weight == 0.0 { (other, self) } else { (self, other) };
             return Ok(Self { scatter: kept.scatter.plus(empty.scatter)?, ..kept });
         }
-        let (apart, share) =
-            (other.beyond(&self, units), other.weight / (self.weight + other.weight));
+        let apart = other.beyond(&self, units);
+        let share = other.weight / (self.weight + other.weight);
         self.scatter = self
             .scatter
             .plus(other.scatter)?
@@ -181,5 +194,23 @@ impl Moments {
     /// The maximum-likelihood covariance.
     pub(crate) fn covariance(&self) -> Scatter {
         self.scatter.clone().times(self.weight.recip())
+    }
+}
+
+/// Adds `weight · v vᵀ` to the lower triangle.
+#[inline]
+fn add_outer_product(sums: &mut DMatrix<f64>, weight: f64, v: &[f64]) {
+    for (j, column) in sums.as_mut_slice().chunks_exact_mut(v.len()).enumerate() {
+        add_scaled(&mut column[j..], weight * v[j], &v[j..]);
+    }
+}
+
+/// Adds the diagonals of a tile's Gram matrix and of `weight · v vᵀ`.
+#[inline]
+fn add_squares(sums: &mut [f64], tile: &Tile, weighted: &Tile, weight: f64, v: &[f64]) {
+    let mut ahead = Prefetch::new(&tile.ahead, v.len());
+    for (j, sum) in sums.iter_mut().enumerate() {
+        ahead.advance();
+        *sum += dot(tile.column(j), weighted.column(j)) + weight * v[j] * v[j];
     }
 }

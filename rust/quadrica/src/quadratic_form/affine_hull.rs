@@ -18,8 +18,13 @@ use crate::linalg::pivoted::Pivots;
 use crate::linalg::triangular::Factor;
 use crate::linalg::tsqr::Scaling;
 use crate::linalg::whitening::{clear_cholesky, dependence, noise, resolution};
-use crate::moments::weighted::Moments;
+use crate::moments::weighted::{Moments, SAFE_SQUARES};
 use crate::{Control, Error, Result};
+
+/// A row is on the hull if it is within this many times a dependent column's rounding of it.
+const SLACK: f64 = 8.0;
+/// The error allowed in a given correlation: enough for one computed in single precision.
+const CORRELATION_ERROR: f64 = 1e-6;
 
 /// The sample's mean and 1/m covariance on `columns`, with the rank that they really have.
 pub(crate) fn whitening(
@@ -36,8 +41,9 @@ pub(crate) fn whitening(
 }
 
 fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
-    let (n, covariance) = (columns.len(), moments.covariance().into_full().ok()?);
-    let in_range = |x: f64| (1e-200..1e200).contains(&x);
+    let n = columns.len();
+    let covariance = moments.covariance().into_full().ok()?;
+    let in_range = |x: f64| SAFE_SQUARES.contains(&x);
     if !(0..n)
         .all(|j| in_range(covariance[(j, j)]) && in_range(covariance[(j, j)] * moments.weight))
     {
@@ -49,7 +55,8 @@ fn by_cholesky(moments: &Moments, columns: &[usize]) -> Option<Metric> {
 }
 
 fn by_qr(source: &impl WhiteningPasses, columns: &[usize], control: Control) -> Result<Metric> {
-    let (m, n) = (source.len(), columns.len());
+    let m = source.len();
+    let n = columns.len();
     let origin = source.anchor(columns);
     let units = source.units(columns, &origin, control)?;
     let scaling = Scaling { columns: columns.to_vec(), origin, units, total: source.total() };
@@ -58,7 +65,8 @@ fn by_qr(source: &impl WhiteningPasses, columns: &[usize], control: Control) -> 
 
     let height = stack.nrows();
     let (cells, ones) = stack.as_mut_slice().split_at_mut(n * height);
-    let (mut offset, mut noises) = (vec![], vec![]);
+    let mut offset = vec![];
+    let mut noises = vec![];
     for (j, column) in cells.chunks_exact_mut(height).enumerate() {
         let mean = dot(column, ones) / dot(ones, ones);
         add_scaled(column, -mean, ones);
@@ -83,7 +91,7 @@ impl Pivots {
         let arrange = |values: &[f64]| order.iter().map(|&j| values[j]).collect();
         // Powers of two survive being stored as reciprocals.
         let slack: Vec<f64> =
-            self.dependent.iter().map(|&j| 8.0 * power_of_two(noise[j])).collect();
+            self.dependent.iter().map(|&j| SLACK * power_of_two(noise[j])).collect();
         let factor = Factor::new(upper, arrange(offset), &slack);
         Metric::new(order.iter().map(|&j| columns[j]).collect(), arrange(origin), factor)
     }
@@ -106,8 +114,8 @@ pub(crate) fn of_covariance(center: &[f64], covariance: &DMatrix<f64>) -> Result
         return refuse(CovarianceProperty::Finite, at % n, at / n);
     }
     let cells = || (0..n).flat_map(|j| (j..n).map(move |i| (i, j)));
-    // Loose enough for a matrix that was computed in single precision.
-    let exceeds = |x: f64, i: usize, j: usize| x.abs() > 1e-6 * spreads[i] * spreads[j];
+    let exceeds =
+        |x: f64, i: usize, j: usize| x.abs() > CORRELATION_ERROR * spreads[i] * spreads[j];
     let skew = |&(i, j): &_| exceeds(covariance[(i, j)] - covariance[(j, i)], i, j);
     if let Some((i, j)) = cells().find(skew) {
         return refuse(CovarianceProperty::Symmetric, i, j);
@@ -131,7 +139,8 @@ pub(crate) fn of_moments(
     mut covariance: DMatrix<f64>,
     units: &[f64],
 ) -> Metric {
-    let (n, columns): (_, Vec<usize>) = (origin.len(), (0..origin.len()).collect());
+    let n = origin.len();
+    let columns: Vec<usize> = (0..origin.len()).collect();
     let noises: Vec<f64> = (0..n).map(|j| noise(origin[j] / units[j], 0.0, n)).collect();
     if let Some(factor) = clear_cholesky(&covariance, &noises, offset.to_vec()) {
         return Metric::new(columns, origin.to_vec(), factor.in_units(units));

@@ -16,6 +16,11 @@ use crate::kernel::simd::{arch, dot};
 use crate::kernel::tile::{TILE, Tile, task_rows};
 use crate::{Control, Error, Result};
 
+/// Above this many columns, tiles are cut to a quarter, so that they stay in the first-level cache.
+const WIDE: usize = 48;
+/// How many times its worst rounding a lead over the next centre must be to need no second look.
+const CLEAR_LEAD: f64 = 1e3;
+
 /// One discriminant function a class. Ties go to the first class.
 #[derive(Clone, Debug)]
 pub struct DecisionRule {
@@ -164,10 +169,11 @@ impl DecisionRule {
         reduce: impl Fn(usize, &[[f64; TILE]], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         ensure_size("columns", self.width, rows.columns())?;
-        // Short tiles keep wide rows in cache.
-        let (m, len) = (rows.len(), if self.width > 48 { TILE / 4 } else { TILE });
+        let m = rows.len();
+        let len = if self.width > WIDE { TILE / 4 } else { TILE };
         ensure_memory(m as f64 * each as f64, || format!("{each} results for each of {m} rows"))?;
-        let (mut out, step) = (vec![T::default(); m * each], task_rows(m, self.width));
+        let mut out = vec![T::default(); m * each];
+        let step = task_rows(m, self.width);
         control.map(pieces(0..m, step).zip(out.chunks_mut(step * each)), |(task, out)| {
             let spare = if let Form::Linear(_) = self.form { 0 } else { self.width };
             let mut tiles =
@@ -190,7 +196,7 @@ impl DecisionRule {
         };
         // The functions are differences of squares about one origin, and lose the digits that tell
         // apart centres which are much nearer to each other than to it.
-        let rounding = 1e3 * (self.width + 8) as f64 * f64::EPSILON;
+        let rounding = CLEAR_LEAD * (self.width + 8) as f64 * f64::EPSILON;
         self.apply(rows, 1, control, |first, values, out| {
             let [best, second] = two_largest(values, out);
             for (i, out) in out.iter_mut().enumerate() {
@@ -258,7 +264,8 @@ fn nearest_of(
 ) -> usize {
     let nearer = |kept: usize, other: usize| {
         let terms = (0..centers.nrows()).filter_map(|j| {
-            let (a, b) = (centers[(j, kept)], centers[(j, other)]);
+            let a = centers[(j, kept)];
+            let b = centers[(j, other)];
             (a != b).then(|| [b - a, (x(j) - a) + (x(j) - b)])
         });
         let most =
@@ -279,13 +286,16 @@ fn two_largest_with<'a, S: pulp::Simd>(
     out: &'a mut [usize],
 ) -> [[f64; TILE]; 2] {
     use std::hint::select_unpredictable as select;
-    let (mut best, mut second) = (values[0], [f64::NEG_INFINITY; TILE]);
+    let mut best = values[0];
+    let mut second = [f64::NEG_INFINITY; TILE];
     for (class, values) in values.iter().enumerate().skip(1) {
         for (((out, best), second), &value) in
             out.iter_mut().zip(&mut best).zip(&mut second).zip(values)
         {
-            let (wins, loser) = (value > *best, select(value > *best, *best, value));
-            (*out, *best) = (select(wins, class, *out), select(wins, value, *best));
+            let wins = value > *best;
+            let loser = select(value > *best, *best, value);
+            *out = select(wins, class, *out);
+            *best = select(wins, value, *best);
             *second = select(loser > *second, loser, *second);
         }
     }
@@ -299,8 +309,8 @@ fn largest_with<'a, S: pulp::Simd>(_simd: S, values: &'a [[f64; TILE]], out: &'a
     let mut best = values[0];
     for (class, values) in values.iter().enumerate().skip(1) {
         for ((out, best), &value) in out.iter_mut().zip(&mut best).zip(values) {
-            (*out, *best) =
-                (select(value > *best, class, *out), select(value > *best, value, *best));
+            *out = select(value > *best, class, *out);
+            *best = select(value > *best, value, *best);
         }
     }
 }

@@ -6,6 +6,9 @@ use crate::data::passes::RowPasses;
 use crate::kernel::order_statistics::{Greatest, SCAN};
 use crate::{Control, Result};
 
+/// A task scans this many rows for each that it keeps, so that merging the tasks costs little.
+const ROWS_PER_KEPT: usize = 48;
+
 /// Which rows a sample takes: the `farthest`, and others with a chance of `rate` times their weight
 /// and their leverage.
 #[derive(Clone, Copy)]
@@ -30,12 +33,14 @@ impl LeverageSampling {
         scores: &mut [f64],
         control: Control,
     ) -> Result<Vec<(usize, f64)>> {
-        let (sample, m, rank) = (data.sample, data.sample.len(), data.frame.rank() as f64);
+        let sample = data.sample;
+        let m = data.sample.len();
+        let rank = data.frame.rank() as f64;
         let Some(Self { farthest, rate, seed }) = sampling else {
             return Ok((0..m).map(|i| (i, 1.0)).collect());
         };
         data.frame.score_members(sample.rows(), scores, control)?;
-        let tasks = || pieces(0..m, SCAN.max(48 * farthest));
+        let tasks = || pieces(0..m, SCAN.max(ROWS_PER_KEPT * farthest));
         let farthest = control.map(tasks(), |task| {
             let mut farthest = Greatest::new(farthest);
             task.for_each(|i| farthest.offer(scores[i], i));
@@ -45,7 +50,9 @@ impl LeverageSampling {
         let drawn = control.map(tasks(), |task| {
             let mut rng = fastrand::Rng::with_seed((seed + task.start) as u64);
             // One draw in each unit of cumulative chance, which spreads them over sorted data.
-            let (mut chance_so_far, mut mark, mut drawn) = (0.0, rng.f64(), Vec::new());
+            let mut chance_so_far = 0.0;
+            let mut mark = rng.f64();
+            let mut drawn = Vec::new();
             for i in task {
                 let chance = rate * sample.weight(i) * (scores[i] + rank);
                 if chance >= 1.0 {

@@ -64,7 +64,8 @@ impl Metric {
 
     /// The columns whose spread is more than their rounding.
     pub fn varying_columns(&self) -> Vec<usize> {
-        let (upper, inverse) = (self.outer.upper(), self.outer.inverse_diagonal());
+        let upper = self.outer.upper();
+        let inverse = self.outer.inverse_diagonal();
         let varies =
             |&slot: &usize| slot < self.rank() || upper.column(slot).amax() * inverse[slot] > 1.0;
         (0..self.columns.len()).filter(varies).map(|slot| self.columns[slot]).collect()

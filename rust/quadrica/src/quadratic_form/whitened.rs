@@ -16,7 +16,8 @@ pub(crate) struct Whitened<'a> {
 impl Whitened<'_> {
     /// Fills `tile` with the rows `(z, 1)` at `picked`.
     fn lift(&self, picked: &[usize], tile: &mut Tile) {
-        let (rows, mut sources) = (self.sample.rows(), [0; TILE]);
+        let rows = self.sample.rows();
+        let mut sources = [0; TILE];
         sources.iter_mut().zip(picked).for_each(|(source, &i)| *source = rows.source(i));
         self.frame.whiten(rows.select(&sources[..picked.len()]), 0..picked.len(), tile);
         tile.column_mut(self.frame.rank()).fill(1.0);
@@ -24,7 +25,8 @@ impl Whitened<'_> {
 
     /// The rows `(z, 1)` at `picked`.
     pub fn gather(&self, picked: &[usize], control: Control) -> Result<Vec<Tile>> {
-        let (n, read) = (self.frame.rank(), self.frame.columns().len());
+        let n = self.frame.rank();
+        let read = self.frame.columns().len();
         let tasks = control.map(picked.chunks(8 * TILE), |picked| {
             let tiles = picked.chunks(TILE).map(|picked| {
                 let mut tile = Tile::new(picked.len(), read.max(n + 1));
@@ -38,15 +40,17 @@ impl Whitened<'_> {
 
     /// The moments of all rows under `weights`. Only rows that have weight are read.
     pub fn lifted(&self, weights: &[f64], control: Control) -> Result<Lifted> {
-        let (n, read) = (self.frame.rank(), self.frame.columns().len());
+        let n = self.frame.rank();
+        let read = self.frame.columns().len();
         lifted_sum(weights.len(), n, control, |task, part| {
-            let (mut held, mut count) = (vec![0; task.len() + 1], 0);
+            let mut held = vec![0; task.len() + 1];
+            let mut count = 0;
             for i in task {
                 held[count] = i;
                 count += usize::from(weights[i] > 0.0);
             }
-            let (mut tile, mut weighted) =
-                (Tile::new(count, read.max(n + 1)), Tile::new(count, n + 1));
+            let mut tile = Tile::new(count, read.max(n + 1));
+            let mut weighted = Tile::new(count, n + 1);
             let mut own = [0.0; TILE];
             for range in pieces(0..count, TILE) {
                 own.iter_mut().zip(&held[range.clone()]).for_each(|(own, &i)| *own = weights[i]);
