@@ -233,6 +233,12 @@ pub enum Error {
     /// The covariance of given moments is not positive semi-definite.
     #[error("the covariance is not positive semi-definite")]
     IndefiniteCovariance,
+    /// Each class's covariance was asked of moments that keep only their sum.
+    #[error("these moments are pooled, so they do not hold each class's covariance")]
+    PooledMoments,
+    /// Covariances were asked of moments that keep only variances.
+    #[error("these moments hold only variances, and not covariances")]
+    DiagonalMoments,
     /// Gradient descent diverged.
     #[error(
         "the descent diverged at a learning rate of {learning_rate}; lower it, or leave it \

@@ -2,9 +2,13 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::error::ensure_size;
 use crate::moments::regularized::per_unit;
 use crate::quadratic_form::decision::DecisionRule;
 use crate::{Error, Result};
+
+/// The discriminant of a class that is never predicted. It is finite, so that no difference is NaN.
+pub const NEVER: f64 = -1e300;
 
 /// `values[k] + (x - origin) · slopes.column(k)`: one function a class, or for two classes just
 /// one, which is positive for the second.
@@ -43,9 +47,37 @@ impl LinearFunctions {
         Ok(self)
     }
 
+    /// The same functions, but the classes that are `excluded` always lose. Least squares needs
+    /// this for a class without weight, whose function is a constant that can win far from the data.
+    pub fn never_predicting(mut self, excluded: &[bool]) -> Result<Self> {
+        if !excluded.contains(&true) {
+            return Ok(self);
+        }
+        let count = self.slopes.ncols();
+        ensure_size("intercepts, one a class", count, self.values.len())?;
+        ensure_size("classes", if count == 1 { 2 } else { count }, excluded.len())?;
+        if count == 1 {
+            self.slopes.fill(0.0);
+            self.values[0] = if excluded[1] { NEVER } else { -NEVER };
+            return Ok(self);
+        }
+        for class in (0..count).filter(|&class| excluded[class]) {
+            self.slopes.fill_column(class, 0.0);
+            self.values[class] = NEVER;
+        }
+        Ok(self)
+    }
+
+    /// The rule whose discriminants are just these functions, even if there is only one.
+    pub fn evaluator(&self) -> Result<DecisionRule> {
+        let origin = self.origin.as_slice().to_vec();
+        DecisionRule::linear(origin, self.slopes.clone(), self.values.as_slice().to_vec())
+    }
+
     /// The rule that predicts the class with the largest function.
     pub fn rule(&self) -> Result<DecisionRule> {
-        let (mut slopes, mut values) = (self.slopes.clone(), self.values.as_slice().to_vec());
+        let mut slopes = self.slopes.clone();
+        let mut values = self.values.as_slice().to_vec();
         if values.len() == 1 {
             slopes = slopes.insert_column(0, 0.0);
             values.insert(0, 0.0);

@@ -1,10 +1,12 @@
-//! The linear discriminant, its canonical variates, and Fisher's two-class family.
+//! Linear discriminant analysis (LDA): Gaussian classes with one covariance. From the moments, it
+//! costs a Cholesky factorisation, n³/6.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::functions::{LinearFunctions, ensure_finite_slopes};
+use super::canonical::{WilksTest, canonical, wilks_test};
+use super::functions::{LinearFunctions, NEVER, ensure_finite_slopes};
 use crate::error::{ensure_range, ensure_size};
-use crate::linalg::triangular::{Factor, product, view};
+use crate::linalg::triangular::Factor;
 use crate::moments::by_class::ClassMoments;
 use crate::moments::regularized::{
     RegularizedCovariance, Shrinkage, Treatment, ensure_workable, per_unit,
@@ -12,6 +14,9 @@ use crate::moments::regularized::{
 use crate::quadratic_form::ellipsoid::Ellipsoid;
 use crate::quadratic_form::mahalanobis::Metric;
 use crate::{Error, Result};
+
+/// How far priors may sum from 1: enough for those typed to six places, or kept as `f32`.
+const PRIOR_SUM_TOLERANCE: f64 = 1e-5;
 
 /// A fitted linear discriminant.
 #[derive(Clone, Debug)]
@@ -31,6 +36,16 @@ pub struct Linear {
     pub treatment: Treatment,
 }
 
+impl Linear {
+    /// [`wilks_test`] for this fit to `class_moments`. A shrunk covariance has no such test.
+    pub fn wilks_test(&self, class_moments: &ClassMoments) -> Option<WilksTest> {
+        if self.treatment.shrinkage > 0.0 {
+            return None;
+        }
+        wilks_test(class_moments, self.wilks_lambda, self.treatment.columns.len())
+    }
+}
+
 /// The priors given, or the classes' shares. A class that has no rows yet gets none.
 pub(super) fn checked_priors(
     class_moments: &ClassMoments,
@@ -43,7 +58,7 @@ pub(super) fn checked_priors(
             ensure_range("each of priors", p, (0.0..=1.0).contains(&p), "between 0 and 1")
         })?;
         let total: f64 = given.iter().sum();
-        ensure_range("the sum of priors", total, (total - 1.0).abs() <= 1e-5, "1")?;
+        ensure_range("the sum of priors", total, (total - 1.0).abs() <= PRIOR_SUM_TOLERANCE, "1")?;
     }
     let present = |(&prior, &weight): (&f64, &f64)| if weight > 0.0 { prior } else { 0.0 };
     let priors: Vec<f64> = given.unwrap_or(&weights).iter().zip(&weights).map(present).collect();
@@ -59,7 +74,7 @@ pub(super) fn checked_priors(
 
 /// Finite, so that a class of prior 0 is never predicted and no difference is NaN.
 pub(super) fn log_prior(prior: f64) -> f64 {
-    prior.ln().max(-1e300)
+    prior.ln().max(NEVER)
 }
 
 /// The degrees of freedom within classes.
@@ -92,7 +107,8 @@ pub fn linear(
     priors: Option<&[f64]>,
     shrinkage: Shrinkage,
 ) -> Result<Linear> {
-    let (weight, priors) = (class_moments.weight()?, checked_priors(class_moments, priors)?);
+    let weight = class_moments.weight()?;
+    let priors = checked_priors(class_moments, priors)?;
     let (origin, departures) = class_moments.departures(&priors);
     let regularized = pooled_covariance(class_moments, shrinkage)?;
     let slopes = regularized.solve(&departures, None)?;
@@ -123,93 +139,14 @@ pub fn linear(
     })
 }
 
-/// The `count` leading solutions of `B v = ratio · W v`, with `vᵀ W v = 1`, where `B` is the scatter
-/// of the class means under `shares`. The eigenproblem is no larger than the classes or the columns.
-fn canonical(
-    regularized: &RegularizedCovariance,
-    departures: &DMatrix<f64>,
-    shares: &[f64],
-    count: usize,
-) -> Result<(Vec<f64>, DMatrix<f64>)> {
-    let average = departures * DVector::from_column_slice(shares);
-    let mut root = DMatrix::from_fn(average.len(), shares.len(), |j, k| {
-        (departures[(j, k)] - average[j]) * shares[k].sqrt()
-    });
-    if root.ncols() > root.nrows() + 1 {
-        root = root.transpose().qr().r().transpose();
-    }
-    let solved = regularized.solve(&root, None)?;
-    let eigen =
-        product(view(&root).transpose(), view(&solved)).try_symmetric_eigen(f64::EPSILON, 100_000);
-    let eigen = eigen.ok_or(Error::CanonicalVariates)?;
-    let mut order: Vec<usize> = (0..root.ncols()).collect();
-    order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
-    order.truncate(count);
-    let mut directions = product(view(&solved), view(&eigen.eigenvectors.select_columns(&order)));
-    let floor = 1e-14 * eigen.eigenvalues.max();
-    let ratios: Vec<f64> = order
-        .iter()
-        .map(|&at| eigen.eigenvalues[at])
-        .map(|x| if x > floor { x } else { 0.0 })
-        .collect();
-    for (mut direction, &ratio) in directions.column_iter_mut().zip(&ratios) {
-        // The first class that is off centre goes on the negative side, whatever the units.
-        let scores = departures.tr_mul(&direction);
-        let first =
-            scores.iter().find(|score| score.abs() > 1e-3 * scores.amax()).copied().unwrap_or(0.0);
-        direction *= if ratio > 0.0 { -ratio.sqrt().recip().copysign(first) } else { 0.0 };
-    }
-    Ok((ratios, directions))
-}
-
 /// The covariance that [`linear`] uses, on the columns that it uses, centred on zero.
 pub fn pooled_ellipsoid(class_moments: &ClassMoments, shrinkage: Shrinkage) -> Result<Ellipsoid> {
     let regularized = pooled_covariance(class_moments, shrinkage)?;
     regularized.ensure_some_column()?;
-    let (columns, n) = (&regularized.treatment.columns, regularized.treatment.columns.len());
+    let columns = &regularized.treatment.columns;
+    let n = regularized.treatment.columns.len();
     let factor = Factor::cholesky(regularized.covariance()?, vec![0.0; n]);
     let factor = factor.ok_or(Error::SingularPooledCovariance)?;
     let units: Vec<f64> = columns.iter().map(|&j| class_moments.units()[j]).collect();
     Ok(Ellipsoid { metric: Metric::new((0..n).collect(), vec![0.0; n], factor.in_units(&units)) })
-}
-
-/// Fisher's function for two classes: slopes `(k₁Σ₁ + k₂Σ₂)⁻¹(m₂ - m₁)`, and zero at `k₁m₁ + k₂m₂`,
-/// with `k` scaled to sum to 1. By default `k` is the classes' shares.
-pub fn fisher(
-    class_moments: &ClassMoments,
-    k: Option<[f64; 2]>,
-) -> Result<(LinearFunctions, Treatment)> {
-    let [first, second] = class_moments.classes() else {
-        return Err(Error::Size {
-            what: "classes",
-            expected: 2,
-            found: class_moments.classes().len(),
-        });
-    };
-    ensure_workable(class_moments)?;
-    let lighter = first.weight.min(second.weight);
-    ensure_range("the weight of each class", lighter, lighter > 0.0, "positive")?;
-    let k = k.unwrap_or([first.weight, second.weight]);
-    k.iter().try_for_each(|&k| {
-        ensure_range("each of k", k, k >= 0.0 && k.is_finite(), "finite and not negative")
-    })?;
-    ensure_range("the sum of k", k[0] + k[1], (k[0] + k[1]).is_normal(), "positive")?;
-    let k = k.map(|one| one / (k[0] + k[1]));
-    let (origin, departures) = class_moments.departures(&k);
-    let covariance = first.covariance().times(k[0]).plus(second.covariance().times(k[1]))?;
-    let regularized = RegularizedCovariance::new(
-        class_moments,
-        &covariance,
-        &departures,
-        dof(class_moments),
-        false,
-    )?
-    .shrunk(Shrinkage::None)?;
-    let slopes = regularized.solve(&departures, None)?;
-    // The origin is rounded, so the function is not quite zero there.
-    let values = -slopes.tr_mul(&(departures * DVector::from_column_slice(&k)));
-    Ok((
-        LinearFunctions::per_class(origin, class_moments.units(), slopes, values)?,
-        regularized.treatment,
-    ))
 }

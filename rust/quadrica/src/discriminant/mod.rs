@@ -8,7 +8,8 @@
 //! use quadrica::{Control, Detail, Rows, ClassMoments};
 //!
 //! let cells = [0.0, 5.0, 1.0, 1.0, 5.0, 0.0, 9.0, 5.0, 5.0, 9.0, 6.0, 6.0];
-//! let (rows, labels) = (Rows::row_major(&cells, 6, 2)?, [0, 0, 0, 1, 1, 1]);
+//! let rows = Rows::row_major(&cells, 6, 2)?;
+//! let labels = [0, 0, 0, 1, 1, 1];
 //! let detail = Detail::Covariances;
 //! let moments = ClassMoments::by_class(rows, &labels, 2, None, detail, Control::default())?;
 //! let model = linear(&moments, None, Shrinkage::None)?;
@@ -16,17 +17,23 @@
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 
+mod canonical;
 pub mod descent;
+mod fisher;
 mod functions;
 mod gaussian;
 mod least_squares;
+mod leave_one_out;
 mod linear;
 pub mod perceptron;
 
 pub use crate::moments::regularized::{Shrinkage, Treatment};
+pub use canonical::{WilksTest, standardized_scalings, wilks_test};
 pub use descent::{Descent, Method, descend};
-pub use functions::LinearFunctions;
+pub use fisher::fisher;
+pub use functions::{LinearFunctions, NEVER};
 pub use gaussian::{Gaussian, Quadratic, gaussian, quadratic};
 pub use least_squares::least_squares;
-pub use linear::{Linear, fisher, linear, pooled_ellipsoid};
+pub use leave_one_out::{leave_one_out_linear, leave_one_out_quadratic};
+pub use linear::{Linear, linear, pooled_ellipsoid};
 pub use perceptron::{Correction, Perceptron, Step};

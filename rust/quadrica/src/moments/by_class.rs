@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::scatter::Scatter;
-use super::weighted::{Detail, Moments};
+use super::weighted::{Detail, Moments, SAFE_SQUARES};
 use crate::data::classes;
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
@@ -11,6 +11,20 @@ use crate::data::sample::Sample;
 use crate::error::{ensure_memory, ensure_size};
 use crate::kernel::elementary::power_of_two;
 use crate::{Control, Error, Result};
+
+/// Rows looked at to tell a constant column from one whose squares underflowed.
+const PROBES: usize = 32;
+
+/// The mean and standard deviations (divisor m) of each column, in the data's own units.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spreads {
+    /// The mean of all classes together.
+    pub mean: DVector<f64>,
+    /// The standard deviation about that.
+    pub total: DVector<f64>,
+    /// The pooled standard deviation about the class means.
+    pub within: DVector<f64>,
+}
 
 /// Moments by class. Those of separate rows merge into those of them all.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +75,8 @@ impl ClassMoments {
         ensure_memory(n as f64 * (3 * stored + 5 * samples.len()) as f64, || {
             format!("the moments of {n} columns")
         })?;
-        let (columns, ones): (Vec<usize>, _) = ((0..n).collect(), DVector::repeat(n, 1.0));
+        let columns: Vec<usize> = (0..n).collect();
+        let ones = DVector::repeat(n, 1.0);
         let parts = control.map(&samples, |sample| {
             let Some(sample) = sample else { return Ok((Moments::empty(n), ones.clone())) };
             let moments = Moments::of(sample, &columns, None, detail, control)?;
@@ -83,7 +98,8 @@ impl ClassMoments {
     /// Units near each column's whole spread, so that everything downstream is of the order of 1.
     fn in_common_units(parts: Vec<(Moments, DVector<f64>)>) -> Self {
         let n = parts[0].1.len();
-        let (mut reach, mut first) = (DVector::zeros(n), None);
+        let mut reach = DVector::zeros(n);
+        let mut first = None;
         for (moments, units) in parts.iter().filter(|part| part.0.weight > 0.0) {
             let spread =
                 moments.scatter.diagonal().map(|squares| (squares / moments.weight).sqrt());
@@ -135,7 +151,7 @@ impl ClassMoments {
         )
     }
 
-    /// The moments of the rows of both.
+    /// The moments of the rows of both. They are pooled if either is.
     pub fn merged(&self, other: &Self) -> Result<Self> {
         ensure_size("columns", self.units.len(), other.units.len())?;
         ensure_size("classes", self.classes.len(), other.classes.len())?;
@@ -146,17 +162,39 @@ impl ClassMoments {
         let theirs = classes.split_off(self.classes.len());
         let classes =
             classes.into_iter().zip(theirs).map(|(ours, theirs)| ours.merged(theirs, &units));
-        Ok(Self { classes: classes.collect::<Result<_>>()?, units })
+        let merged = Self { classes: classes.collect::<Result<_>>()?, units };
+        if self.is_pooled() || other.is_pooled() { merged.pooled() } else { Ok(merged) }
     }
 
     /// With every class's scatter moved into one of them. That is smaller, and serves any model
     /// that only needs their sum.
     pub fn pooled(mut self) -> Result<Self> {
-        let (within, n) = (self.within()?, self.units.len());
+        let within = self.within()?;
+        let n = self.units.len();
         self.classes.iter_mut().for_each(|class| class.scatter = Scatter::zero(n));
         let heaviest = self.heaviest();
         self.classes[heaviest].scatter = within;
         Ok(self)
+    }
+
+    /// Whether the scatter of some class has been moved into another's, as [`ClassMoments::pooled`]
+    /// does. Such a class has weight, but a [`Scatter::Root`] of no columns.
+    pub fn is_pooled(&self) -> bool {
+        self.classes.iter().any(|class| {
+            class.weight > 0.0 && matches!(&class.scatter, Scatter::Root(root) if root.ncols() == 0)
+        })
+    }
+
+    /// The classes at these `places`, with `None` for a class that has no rows.
+    pub fn arranged(&self, places: &[Option<usize>]) -> Result<Self> {
+        let classes = self.classes.len();
+        let pick = |(row, &place): (usize, &Option<usize>)| match place {
+            None => Ok(Moments::empty(self.units.len())),
+            Some(label) => {
+                self.classes.get(label).cloned().ok_or(Error::Label { row, label, classes })
+            }
+        };
+        Self::new(self.units.clone(), places.iter().enumerate().map(pick).collect::<Result<_>>()?)
     }
 
     /// The unit of each column.
@@ -180,6 +218,44 @@ impl ClassMoments {
             class.mean(&self.units) * if class.weight > 0.0 { 1.0 } else { f64::NAN }
         };
         DMatrix::from_columns(&self.classes.iter().map(mean).collect::<Vec<_>>())
+    }
+
+    /// The covariance (divisor m) of each class, in the data's own units. NaN for an empty class.
+    /// Moments that are pooled, or that hold only variances, are refused.
+    pub fn covariances(&self) -> Result<Vec<DMatrix<f64>>> {
+        if self.classes.iter().any(|class| matches!(class.scatter, Scatter::Diagonal(_))) {
+            return Err(Error::DiagonalMoments);
+        }
+        if self.is_pooled() {
+            return Err(Error::PooledMoments);
+        }
+        let n = self.units.len();
+        let count = self.classes.len();
+        ensure_memory((2 * count + 1) as f64 * (n as f64).powi(2), || {
+            format!("{count} covariances of {n} columns")
+        })?;
+        let columns: Vec<usize> = (0..n).collect();
+        let covariance = |class: &Moments| {
+            if class.weight == 0.0 {
+                return Ok(DMatrix::repeat(n, n, f64::NAN));
+            }
+            class.covariance().of_scaled(&columns, self.units.as_slice()).into_full()
+        };
+        self.classes.iter().map(covariance).collect()
+    }
+
+    /// Each column's mean, and its standard deviations in total and within classes.
+    pub fn spreads(&self) -> Result<Spreads> {
+        let total = self.total()?;
+        let within = self.classes.iter().map(|class| class.scatter.diagonal()).sum();
+        let deviations = |squares: DVector<f64>| {
+            squares.map(|x| (x / total.weight).sqrt()).component_mul(&self.units)
+        };
+        Ok(Spreads {
+            mean: total.mean(&self.units),
+            total: deviations(total.scatter.diagonal()),
+            within: deviations(within),
+        })
     }
 
     /// The moments of all classes as one.
@@ -209,7 +285,8 @@ impl ClassMoments {
     /// each mean's departure from it, one a column, in [`ClassMoments::units`]. 0 for an empty
     /// class.
     pub(crate) fn departures(&self, shares: &[f64]) -> (DVector<f64>, DMatrix<f64>) {
-        let (n, anchor) = (self.units.len(), &self.classes[self.heaviest()]);
+        let n = self.units.len();
+        let anchor = &self.classes[self.heaviest()];
         let mut average = Moments {
             scatter: Scatter::zero(n),
             origin: anchor.origin.clone(),
@@ -220,7 +297,8 @@ impl ClassMoments {
             average.offset.axpy(share, &class.beyond(anchor, &self.units), 1.0);
         }
         // Departures are from the average as it is rounded, which is what rules will subtract.
-        (average.origin, average.offset) = (average.mean(&self.units), DVector::zeros(n));
+        average.origin = average.mean(&self.units);
+        average.offset = DVector::zeros(n);
         let departure = |class: &Moments| {
             if class.weight > 0.0 { class.beyond(&average, &self.units) } else { DVector::zeros(n) }
         };
@@ -233,12 +311,13 @@ impl ClassMoments {
 
 /// Whether nothing overflowed or underflowed, and no cell was bad.
 fn squares_are_in_range(moments: &Moments, sample: &Sample) -> bool {
-    let (rows, squares) = (sample.rows(), moments.scatter.diagonal());
+    let rows = sample.rows();
+    let squares = moments.scatter.diagonal();
     let constant = |j: usize| {
-        let mut probes = (0..rows.len()).step_by(rows.len().div_ceil(32));
+        let mut probes = (0..rows.len()).step_by(rows.len().div_ceil(PROBES));
         moments.offset[j] == 0.0 && probes.all(|i| rows.get(i, j) == moments.origin[j])
     };
-    let fits = |x: f64| [x, x / moments.weight].iter().all(|x| (1e-200..1e200).contains(x));
+    let fits = |x: f64| [x, x / moments.weight].iter().all(|x| SAFE_SQUARES.contains(x));
     (0..squares.len()).all(|j| {
         moments.origin[j].abs() <= 1e300 && (fits(squares[j]) || squares[j] == 0.0 && constant(j))
     })

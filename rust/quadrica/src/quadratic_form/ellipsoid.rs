@@ -7,8 +7,9 @@ use super::kkt::{Budget, Caps, Dual, ensure_beta};
 use super::mahalanobis::{Metric, MetricParts};
 use crate::data::rows::Rows;
 use crate::data::sample::Sample;
-use crate::error::ensure_size;
+use crate::error::{ensure_memory, ensure_size};
 use crate::linalg::pivoted::{log_volume, principal_axes};
+use crate::linalg::triangular::{lower_gram, view};
 use crate::{Control, Result};
 
 /// The set `{x : f(x) ≤ rank}`, where `f` is the squared Mahalanobis distance from the centre.
@@ -26,6 +27,43 @@ pub struct Axes {
     pub lengths: Vec<f64>,
     /// Their unit directions, as columns.
     pub directions: DMatrix<f64>,
+}
+
+/// The reciprocal of a semi-axis shorter than this could overflow a sum of products.
+const SHORT_AXIS: f64 = 1e-290;
+/// 2⁻¹⁰⁰: an exact factor that brings the reciprocal of any positive float back into range.
+const SHORT_AXIS_UNIT: f64 = 1.0 / (1u128 << 100) as f64;
+
+impl Axes {
+    /// `Q`, the symmetric inverse square root of the covariance; its pseudo-inverse if flat.
+    pub fn q(&self) -> Result<DMatrix<f64>> {
+        let n = self.directions.nrows();
+        ensure_memory(2.0 * (n as f64).powi(2), || format!("the matrix Q of {n} columns"))?;
+        let (half, unit) = self.half_of_q();
+        let mut q = lower_gram(view(&half));
+        q.fill_upper_triangle_with_lower_triangle();
+        Ok(q / unit)
+    }
+
+    /// `γ = Q · center`, with which the score is `|Q x - γ|²`.
+    pub fn gamma(&self, center: &DVector<f64>) -> Result<DVector<f64>> {
+        ensure_size("columns", self.directions.nrows(), center.len())?;
+        let (half, unit) = self.half_of_q();
+        let reach = if center.amax() > 0.0 { center.amax() } else { 1.0 };
+        Ok(&half * half.tr_mul(&(center / reach)) * reach / unit)
+    }
+
+    /// `H` and `u` with `Q = H Hᵀ / u`, so that what overflows is infinite, and not NaN.
+    fn half_of_q(&self) -> (DMatrix<f64>, f64) {
+        let is_short = self.lengths.iter().any(|&length| length < SHORT_AXIS);
+        let unit = if is_short { SHORT_AXIS_UNIT } else { 1.0 };
+        let radius = (self.lengths.len() as f64).sqrt();
+        let mut half = self.directions.clone();
+        for (mut direction, length) in half.column_iter_mut().zip(&self.lengths) {
+            direction *= (radius * unit / length.max(0f64.next_up())).sqrt();
+        }
+        (half, unit)
+    }
 }
 
 impl Ellipsoid {
@@ -59,7 +97,8 @@ impl Ellipsoid {
         self.metric.root()
     }
 
-    /// The principal axes. Short ones keep their relative accuracy.
+    /// The principal axes, which also give [`Axes::q`] and [`Axes::gamma`]. Short ones keep their
+    /// relative accuracy.
     pub fn axes(&self, control: Control) -> Result<Axes> {
         let (mut lengths, directions) = principal_axes(self.metric.root(), control)?;
         lengths.iter_mut().for_each(|length| *length *= (self.rank() as f64).sqrt());
@@ -72,6 +111,15 @@ impl Ellipsoid {
             return -0.5 * self.metric.log_det();
         }
         -log_volume(self.metric.root())
+    }
+
+    /// The logarithm of the volume in [`Ellipsoid::rank`] dimensions: that of a ball of radius
+    /// `√rank`, over `det Q`.
+    pub fn log_volume(&self) -> f64 {
+        let rank = self.rank() as f64;
+        let half = rank / 2.0;
+        let ball = half * (std::f64::consts::PI * rank.max(1.0)).ln() - libm::lgamma(half + 1.0);
+        ball - self.log_det_q()
     }
 
     /// The score `f` of each row.
@@ -96,7 +144,8 @@ impl Ellipsoid {
         if scores.contains(&f64::INFINITY) {
             return Ok(f64::NEG_INFINITY);
         }
-        let (weights, caps) = (&vec![0.0; scores.len()], Caps::for_beta(&sample, beta));
+        let weights = &vec![0.0; scores.len()];
+        let caps = Caps::for_beta(&sample, beta);
         let kkt = Dual { scores: &scores, weights, caps, budget: Budget::Total(1.0) }
             .check_kkt(control)?;
         Ok(sample.total() * (self.log_det_q() - 0.5 * kkt.cvar()))

@@ -3,6 +3,7 @@
 pub(crate) mod affine_hull;
 pub(crate) mod decision;
 pub(crate) mod ellipsoid;
+pub(crate) mod explain;
 pub(crate) mod kkt;
 pub(crate) mod leverage;
 pub(crate) mod mahalanobis;

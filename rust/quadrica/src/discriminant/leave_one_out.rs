@@ -1,0 +1,163 @@
+//! Leave-one-out posteriors for LDA and QDA, in closed form.
+//!
+//! Taking a row out changes a scatter by rank one, so Sherman and Morrison's formula gives each
+//! refit from the one fit to all rows. The cost is that of a fit and a prediction. Priors are held at
+//! those of all the rows, and so is anything that a covariance is shrunk toward.
+
+use nalgebra::DMatrix;
+
+use super::functions::NEVER;
+use super::gaussian::quadratic;
+use super::linear::{checked_priors, linear, pooled_ellipsoid};
+use crate::data::rows::Rows;
+use crate::error::{ensure_memory, ensure_range};
+use crate::moments::by_class::ClassMoments;
+use crate::moments::regularized::Shrinkage;
+use crate::moments::weighted::Detail;
+use crate::quadratic_form::decision::softmax;
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::{Control, Result};
+
+/// A row that alone spans some direction leaves no scatter along it. It leaves this share instead,
+/// and so is very far from its class, but not infinitely.
+const LEAST_REMAINDER: f64 = 1e-12;
+
+/// Each row's posteriors under [`linear`] fitted to all the other rows, one row after another.
+pub fn leave_one_out_linear(
+    rows: Rows,
+    labels: &[usize],
+    classes: usize,
+    priors: Option<&[f64]>,
+    shrinkage: Shrinkage,
+    control: Control,
+) -> Result<Vec<f64>> {
+    let moments =
+        ClassMoments::by_class(rows, labels, classes, None, Detail::Covariances, control)?
+            .pooled()?;
+    let model = linear(&moments, None, shrinkage)?;
+    let mut discriminants = model.functions.rule()?.discriminants(rows, control)?;
+    let columns = &model.treatment.columns;
+    if columns.is_empty() {
+        return posteriors(discriminants, labels, &moments, priors);
+    }
+    let within = pooled_ellipsoid(&moments, shrinkage)?;
+    // The NaN mean of a class without rows is replaced, since that class is ruled out at the end.
+    let means = moments.means().select_rows(columns).map(|x| if x.is_nan() { 0.0 } else { x });
+    let to_own_mean = distances_to_own_mean(rows, labels, columns, &means, &within, control)?;
+    let between_means = distances_between_means(&means, &within, control)?;
+    let log_priors: Vec<f64> = model.priors.iter().map(|prior| prior.ln()).collect();
+    let sizes = moments.weights();
+    let m = rows.len() as f64;
+    for ((row, &label), &own) in
+        discriminants.chunks_exact_mut(classes).zip(labels).zip(&to_own_mean)
+    {
+        let stretch = stretch(sizes[label]);
+        let share = (1.0 - model.treatment.shrinkage) * stretch / m;
+        let gain = share / remainder(share * own);
+        let own_nearness = row[label] - log_priors[label];
+        for (class, value) in row.iter_mut().enumerate() {
+            let square = own - 2.0 * (*value - log_priors[class] - own_nearness);
+            // The inner product of the row's departures from the two means, by the law of cosines.
+            let cross = (own + square - between_means[label][class]) / 2.0;
+            let moved = if class == label { stretch * stretch } else { 1.0 };
+            let without = (square + gain * (cross * cross)) * moved;
+            *value = log_priors[class] - 0.5 * without * (m - 1.0) / m;
+        }
+    }
+    posteriors(discriminants, labels, &moments, priors)
+}
+
+/// Each row's posteriors under [`quadratic`] fitted to all the other rows, one row after another.
+pub fn leave_one_out_quadratic(
+    rows: Rows,
+    labels: &[usize],
+    classes: usize,
+    priors: Option<&[f64]>,
+    shrinkage: Shrinkage,
+    control: Control,
+) -> Result<Vec<f64>> {
+    let moments =
+        ClassMoments::by_class(rows, labels, classes, None, Detail::Covariances, control)?;
+    let model = quadratic(&moments, None, shrinkage, control)?;
+    let mut discriminants = model.rule.discriminants(rows, control)?;
+    let n = model.treatment.columns.len() as f64;
+    let sizes = moments.weights();
+    // Only the row's own class changes.
+    for (row, &label) in discriminants.chunks_exact_mut(classes).zip(labels) {
+        let own = 2.0 * (model.intercepts[label] - row[label]);
+        let stretch = stretch(sizes[label]);
+        let unshrunk = (1.0 - model.shrinkage[label]) * (1.0 - model.pooling[label]);
+        let remainder = remainder(unshrunk * own / (sizes[label] - 1.0).max(1.0));
+        let log_det_change = n * stretch.ln() + remainder.ln();
+        row[label] = model.intercepts[label] - 0.5 * (log_det_change + stretch * own / remainder);
+    }
+    posteriors(discriminants, labels, &moments, priors)
+}
+
+/// How much farther a row is from the mean of the rest of its class than from that of all `size`.
+fn stretch(size: f64) -> f64 {
+    let size = size.max(2.0);
+    size / (size - 1.0)
+}
+
+/// The share of the scatter along a row that is left when the row is taken out.
+fn remainder(leverage: f64) -> f64 {
+    (1.0 - leverage).max(LEAST_REMAINDER)
+}
+
+fn distances_to_own_mean(
+    rows: Rows,
+    labels: &[usize],
+    columns: &[usize],
+    means: &DMatrix<f64>,
+    within: &Ellipsoid,
+    control: Control,
+) -> Result<Vec<f64>> {
+    let m = rows.len();
+    let n = columns.len();
+    ensure_memory(m as f64 * n as f64, || format!("{m} centred rows of {n} columns"))?;
+    let mut centred = Vec::with_capacity(m * n);
+    for (i, &label) in labels.iter().enumerate() {
+        control.check()?;
+        let mean = &means.as_slice()[label * n..][..n];
+        centred.extend(columns.iter().zip(mean).map(|(&j, mean)| rows.get(i, j) - mean));
+    }
+    within.squared_distance(Rows::row_major(&centred, m, n)?, control)
+}
+
+fn distances_between_means(
+    means: &DMatrix<f64>,
+    within: &Ellipsoid,
+    control: Control,
+) -> Result<Vec<Vec<f64>>> {
+    let (n, classes) = means.shape();
+    let from_class = |class: usize| {
+        let apart = means.map_with_location(|j, _, mean| mean - means[(j, class)]);
+        within.squared_distance(Rows::row_major(apart.as_slice(), classes, n)?, control)
+    };
+    (0..classes).map(from_class).collect()
+}
+
+/// From discriminants whose priors are the classes' shares. The `priors` asked for come in only here,
+/// because the update works on differences between classes, which a prior of 0 would swamp.
+fn posteriors(
+    mut discriminants: Vec<f64>,
+    labels: &[usize],
+    moments: &ClassMoments,
+    priors: Option<&[f64]>,
+) -> Result<Vec<f64>> {
+    ensure_range("the number of rows", labels.len() as f64, labels.len() > 1, "2 or more")?;
+    let sizes = moments.weights();
+    let shares = checked_priors(moments, None)?;
+    let priors = checked_priors(moments, priors)?;
+    let shifts: Vec<f64> =
+        priors.iter().zip(shares).map(|(prior, share)| (prior / share).ln().max(NEVER)).collect();
+    for (row, &label) in discriminants.chunks_exact_mut(sizes.len()).zip(labels) {
+        for (class, value) in row.iter_mut().enumerate() {
+            let rows_left = sizes[class] - f64::from(class == label);
+            *value = if rows_left > 0.0 { *value + shifts[class] } else { f64::NEG_INFINITY };
+        }
+        softmax(row);
+    }
+    Ok(discriminants)
+}
