@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from .covariance._outliers import OutlierDetector
     from .covariance._robust import RobustMCD, RobustMVE
     from .discriminant._fisher import FisherDiscriminant
-    from .discriminant._gaussian import LinearDiscriminant, QuadraticDiscriminant
+    from .discriminant._lda import LinearDiscriminant
     from .discriminant._least_squares import LeastSquaresClassifier
     from .discriminant._perceptron import Perceptron
     from .discriminant._prototype import NearestPrototype
+    from .discriminant._qda import QuadraticDiscriminant
     from .ellipsoid._classifier import EllipsoidClassifier, EllipsoidClassifierCV
     from .ellipsoid._conditional import ConditionalMVE
     from .growth._estimator import GrowthCurve
@@ -49,7 +50,8 @@ _ON_DEMAND = {
     ".covariance._outliers": ["OutlierDetector"],
     ".covariance._robust": ["RobustMCD", "RobustMVE"],
     ".discriminant._fisher": ["FisherDiscriminant"],
-    ".discriminant._gaussian": ["LinearDiscriminant", "QuadraticDiscriminant"],
+    ".discriminant._lda": ["LinearDiscriminant"],
+    ".discriminant._qda": ["QuadraticDiscriminant"],
     ".discriminant._least_squares": ["LeastSquaresClassifier"],
     ".discriminant._perceptron": ["Perceptron"],
     ".discriminant._prototype": ["NearestPrototype"],

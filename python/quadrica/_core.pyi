@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,15 +7,20 @@ from numpy.typing import NDArray
 _Table: TypeAlias = NDArray[np.float64] | NDArray[np.float32]
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.uintp]
-_Run: TypeAlias = tuple[int, Callable[[float], None] | None]
 _Stop: TypeAlias = tuple[float, int]
-_Functions: TypeAlias = tuple[_Floats, _Floats, _Floats]
-_Share: TypeAlias = float | str | None
 _Fields: TypeAlias = dict[str, Any]
 _Rows: TypeAlias = tuple[_Table, _Indices | None, _Floats | None]
 _Data: TypeAlias = _Rows | tuple[Callable[[bytes], bytes | None], int]
 
+@type_check_only
+class _Run(Protocol):
+    @property
+    def threads(self) -> int: ...
+    @property
+    def progress(self) -> Callable[[float], None] | None: ...
+
 VERSION: str
+NEVER: float
 
 def available_cores() -> int: ...
 def first_rows(text: str, delimiter: int) -> list[tuple[int, list[str]]]: ...
@@ -25,19 +30,43 @@ class Cells:
     def __new__(cls, text: bytes, delimiter: int, width: int, run: _Run) -> Cells: ...
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
+@type_check_only
+class EllipsoidParts(TypedDict):
+    columns: list[int]
+    origin: list[float]
+    maps: list[tuple[_Floats, list[float]]]
+    slack: list[float]
+    scale: float
+
+@type_check_only
+class DistanceSplit(TypedDict):
+    contributions: _Floats
+    variances: _Floats
+    components: _Floats
+
+@final
+class Axes:
+    def lengths(self) -> _Floats: ...
+    def directions(self) -> _Floats: ...
+    def q(self) -> _Floats: ...
+    def gamma(self, center: _Floats) -> _Floats: ...
+
 @final
 class Ellipsoid:
     def __new__(cls, center: _Floats, covariance: _Floats) -> Ellipsoid: ...
     @staticmethod
-    def from_parts(parts: _Fields) -> Ellipsoid: ...
-    def to_parts(self) -> _Fields: ...
+    def from_parts(parts: EllipsoidParts) -> Ellipsoid: ...
+    def to_parts(self) -> EllipsoidParts: ...
     @property
     def columns(self) -> int: ...
     @property
     def rank(self) -> int: ...
     def center(self) -> _Floats: ...
     def covariance(self) -> _Floats: ...
-    def axes(self, run: _Run) -> tuple[_Floats, _Floats]: ...
+    def axes(self, run: _Run) -> Axes: ...
+    def split_distance(self, table: _Table, run: _Run) -> DistanceSplit: ...
+    def residual_rule(self) -> DecisionRule: ...
+    def log_volume(self) -> float: ...
     def root(self) -> _Floats: ...
     def log_det_q(self) -> float: ...
     def squared_distance(self, table: _Table, run: _Run) -> _Floats: ...
@@ -46,15 +75,15 @@ class Ellipsoid:
 @final
 class DecisionRule:
     @staticmethod
-    def linear(functions: _Functions, classify: bool) -> DecisionRule: ...
-    @staticmethod
     def nearest(centers: _Table) -> DecisionRule: ...
     @staticmethod
     def quadratic(
-        shapes: list[Ellipsoid], intercepts: list[float], columns: list[int], width: int
+        ellipsoids: list[Ellipsoid], intercepts: list[float], columns: list[int], width: int
     ) -> DecisionRule: ...
     def predict(self, table: _Table, run: _Run) -> _Indices: ...
-    def values(self, table: _Table, form: str, run: _Run) -> _Floats: ...
+    def discriminants(self, table: _Table, run: _Run) -> _Floats: ...
+    def probabilities(self, table: _Table, run: _Run) -> _Floats: ...
+    def log_probabilities(self, table: _Table, run: _Run) -> _Floats: ...
 
 def ellipsoid_path(data: _Data, betas: list[float], stop: _Stop, run: _Run) -> list[_Fields]: ...
 def penalized_ellipsoid(data: _Data, penalty: float, stop: _Stop, run: _Run) -> _Fields: ...
@@ -80,53 +109,208 @@ def leaves(linkage: _Floats) -> _Indices: ...
 def sums_below(linkage: _Floats, values: _Floats) -> _Floats: ...
 
 @final
+class Keep:
+    CLASSES: ClassVar[Keep]
+    POOLED: ClassVar[Keep]
+    VARIANCES: ClassVar[Keep]
+
+@type_check_only
+class ClassParts(TypedDict):
+    weight: float
+    origin: list[float]
+    offset: list[float]
+    form: Literal["full", "root", "diagonal"]
+    scatter: _Table
+
+@type_check_only
+class MomentsParts(TypedDict):
+    units: list[float]
+    classes: list[ClassParts]
+
+@type_check_only
+class Spreads(TypedDict):
+    mean: _Floats
+    total: _Floats
+    within: _Floats
+
+@final
 class ClassMoments:
     def __new__(
         cls,
-        data: _Rows,
+        table: _Table,
+        labels: _Indices | None,
+        weights: _Floats | None,
         classes: int,
-        keep: str,
+        keep: Keep,
         run: _Run,
     ) -> ClassMoments: ...
     @staticmethod
-    def from_parts(units: list[float], classes: list[_Fields]) -> ClassMoments: ...
-    def to_parts(self) -> tuple[list[float], list[_Fields]]: ...
+    def from_parts(units: list[float], classes: list[ClassParts]) -> ClassMoments: ...
+    def to_parts(self) -> MomentsParts: ...
     def normalised(self) -> ClassMoments: ...
-    def merged(self, other: ClassMoments, pool: bool) -> ClassMoments: ...
+    def merged(self, other: ClassMoments, keep: Keep) -> ClassMoments: ...
+    def arranged(self, places: list[int | None]) -> ClassMoments: ...
     def weights(self) -> _Floats: ...
     def means(self) -> _Floats: ...
-    def spreads(self) -> list[_Floats]: ...
+    def covariances(self) -> list[_Floats]: ...
+    def spreads(self) -> Spreads: ...
+
+@type_check_only
+class ItemGroups(TypedDict):
+    first: list[int]
+    of_row: _Indices
+
+def group_items(bytes: NDArray[np.uint8], width: int, run: _Run) -> ItemGroups: ...
+
+@final
+class LinearFunctions:
+    def __new__(cls, origin: _Floats, slopes: _Floats, values: _Floats) -> LinearFunctions: ...
+    @property
+    def origin(self) -> _Floats: ...
+    @property
+    def slopes(self) -> _Floats: ...
+    @property
+    def values(self) -> _Floats: ...
+    def never_predicting(self, excluded: list[bool]) -> LinearFunctions: ...
+    def rule(self) -> DecisionRule: ...
+    def evaluator(self) -> DecisionRule: ...
+
+@final
+class PerceptronCorrection:
+    FIXED: ClassVar[PerceptronCorrection]
+    ABSOLUTE: ClassVar[PerceptronCorrection]
+    @staticmethod
+    def fractional(fraction: float) -> PerceptronCorrection: ...
+
+@type_check_only
+class PerceptronOptions(TypedDict):
+    learning_rate: float
+    correction: PerceptronCorrection
+    shuffle: int | None
+    epochs: int
+    patience: int
+    trace: bool
+
+@type_check_only
+class Pocket(TypedDict):
+    functions: LinearFunctions
+    errors: int
+
+@type_check_only
+class Trace(TypedDict):
+    row: _Indices
+    value: _Floats
+    updated: NDArray[np.bool_]
+    slopes: _Floats
+    origin_values: _Floats
 
 @final
 class Perceptron:
-    def __new__(cls, start: _Functions, scales: list[float]) -> Perceptron: ...
-    def train(self, table: _Table, labels: _Indices, settings: _Fields, run: _Run) -> None: ...
+    def __new__(cls, start: LinearFunctions, scales: list[float]) -> Perceptron: ...
+    def train(
+        self, table: _Table, labels: _Indices, options: PerceptronOptions, run: _Run
+    ) -> None: ...
     @property
     def epochs(self) -> int: ...
     @property
     def converged(self) -> bool: ...
-    def last(self) -> _Functions: ...
-    def best(self) -> tuple[_Functions, int]: ...
-    def trace(self) -> _Floats: ...
+    def last(self) -> LinearFunctions: ...
+    def best(self) -> Pocket | None: ...
+    def trace(self) -> Trace: ...
 
-def group_items(bytes: NDArray[np.uint8], width: int, run: _Run) -> tuple[list[int], _Indices]: ...
-def gaussian(summary: ClassMoments) -> tuple[Ellipsoid, bool]: ...
+@final
+class Shrinkage:
+    NONE: ClassVar[Shrinkage]
+    AUTO: ClassVar[Shrinkage]
+    @staticmethod
+    def fixed(share: float) -> Shrinkage: ...
+
+@type_check_only
+class GaussianFit(TypedDict):
+    ellipsoid: Ellipsoid
+    is_rough: bool
+
+@type_check_only
+class LinearModel(TypedDict):
+    functions: LinearFunctions
+    columns: list[int]
+    separating: list[int]
+    shrinkage: float
+
+@type_check_only
+class LinearFit(TypedDict):
+    model: LinearModel
+    priors: _Floats
+    scalings: _Floats
+    ratios: _Floats
+    wilks_lambda: float
+
+@type_check_only
+class QuadraticFit(TypedDict):
+    ellipsoids: list[Ellipsoid]
+    intercepts: list[float]
+    priors: list[float]
+    shrinkage: list[float]
+    ranks: list[int]
+    pooling: list[float]
+    columns: list[int]
+    separating: list[int]
+
+@type_check_only
+class Online(TypedDict):
+    table: _Table
+    labels: _Indices
+    weights: _Floats | None
+    shuffle: int | None
+
+@type_check_only
+class DescentOptions(TypedDict):
+    alpha: float
+    learning_rate: float | None
+    tol: float
+    max_iter: int
+
+@type_check_only
+class Descent(TypedDict):
+    model: LinearModel
+    losses: _Floats
+    converged: bool
+
+def gaussian(moments: ClassMoments) -> GaussianFit: ...
 def linear(
-    summary: ClassMoments, priors: list[float] | None, shrinkage: _Share, run: _Run
-) -> _Fields: ...
+    moments: ClassMoments, priors: list[float] | None, shrinkage: Shrinkage, run: _Run
+) -> LinearFit: ...
 def quadratic(
-    summary: ClassMoments, priors: list[float] | None, shrinkage: _Share, run: _Run
-) -> _Fields: ...
-def pooled_ellipsoid(summary: ClassMoments, shrinkage: _Share) -> Ellipsoid: ...
-def fisher(summary: ClassMoments, k: list[float] | None) -> _Fields: ...
-def least_squares(summary: ClassMoments, alpha: float) -> _Fields: ...
-def descend(
-    summary: ClassMoments,
-    online: tuple[_Table, _Indices, _Floats | None, int | None] | None,
-    start: _Functions | None,
-    schedule: tuple[float, float | None, float, int],
+    moments: ClassMoments, priors: list[float] | None, shrinkage: Shrinkage, run: _Run
+) -> QuadraticFit: ...
+def leave_one_out_linear(
+    table: _Table,
+    labels: _Indices,
+    classes: int,
+    priors: list[float] | None,
+    shrinkage: Shrinkage,
     run: _Run,
-) -> tuple[_Fields, _Floats, bool]: ...
+) -> _Floats: ...
+def leave_one_out_quadratic(
+    table: _Table,
+    labels: _Indices,
+    classes: int,
+    priors: list[float] | None,
+    shrinkage: Shrinkage,
+    run: _Run,
+) -> _Floats: ...
+def wilks_pvalue(moments: ClassMoments, wilks_lambda: float, columns: int) -> float | None: ...
+def standardized_scalings(moments: ClassMoments, scalings: _Floats) -> _Floats: ...
+def pooled_ellipsoid(moments: ClassMoments, shrinkage: Shrinkage) -> Ellipsoid: ...
+def fisher(moments: ClassMoments, k: list[float] | None) -> LinearModel: ...
+def least_squares(moments: ClassMoments, alpha: float) -> LinearModel: ...
+def descend(
+    moments: ClassMoments,
+    online: Online | None,
+    start: LinearFunctions | None,
+    options: DescentOptions,
+    run: _Run,
+) -> Descent: ...
 
 _Choices: TypeAlias = tuple[int, int, float | None, float | None]
 _Readings: TypeAlias = tuple[_Floats, _Floats, _Floats | None]

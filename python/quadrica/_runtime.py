@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from types import TracebackType
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, Self
 
 import threadpoolctl
 
@@ -15,8 +15,6 @@ from ._errors import CellError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-Run: TypeAlias = tuple[int, Callable[[float], None] | None]
 
 _CORES = _core.available_cores()
 _MOST_THREADS = 1024
@@ -76,28 +74,30 @@ class _Named(Protocol):
 
 
 class Job:
-    """The context of one kernel call on a table. It gives the kernel its ``run`` argument."""
+    """The context of one kernel call on a table. It is the kernel's ``run`` argument."""
 
-    __slots__ = ("_bar", "_names", "_threads", "_title")
+    __slots__ = ("_bar", "_names", "_title", "progress", "threads")
 
     def __init__(
         self, table: _Named | None, n_jobs: int | None, progress: bool = False, title: str = ""
     ) -> None:
         self._names = None if table is None else table.names
-        self._threads = thread_count(n_jobs)
+        self.threads = thread_count(n_jobs)
+        self.progress: Callable[[float], None] | None = None
         self._title = title if progress else None
         self._bar: Progress | None = None
 
-    def __enter__(self) -> Run:
+    def __enter__(self) -> Self:
         if self._title is None:
-            return self._threads, None
+            return self
         from rich.console import Console
         from rich.progress import Progress
 
         bar = self._bar = Progress(console=Console(stderr=True))
         task = bar.add_task(self._title, total=1.0)
         bar.start()
-        return self._threads, lambda share: bar.update(task, completed=share)
+        self.progress = lambda share: bar.update(task, completed=share)
+        return self
 
     def __exit__(
         self,

@@ -110,6 +110,13 @@ def test_moments_by_class():
     assert_allclose(moments.covariances, [X[k == Y].cov(ddof=0) for k in classes], 1e-7)
 
 
+@pytest.mark.parametrize("keep", ["pooled", "variances"])
+def test_covariances_that_were_not_kept_are_refused(keep):
+    _, moments = q.base.rows.training(X).class_moments(Y, keep)
+    with pytest.raises(ValueError, match="keep='classes'"):
+        _ = moments.covariances
+
+
 @pytest.mark.parametrize(
     "estimator", [OwnMCD(), Medians(), MinCovDet(random_state=0), LedoitWolf()]
 )

@@ -170,6 +170,7 @@ def test_too_few_rows_say_how_many_are_needed():
 @pytest.mark.parametrize("spare", [2, 11, 41, 10**4, 10**10])
 def test_pvalues_match_the_incomplete_beta_function(rank, spare):
     from quadrica import _core
+    from quadrica.base.rows import Job
     from scipy.special import betainc, betaincc
 
     s, d = rank + spare, np.append(np.geomspace(1e-12, 1e7, 200), rank * np.linspace(0, 2, 50))
@@ -177,7 +178,7 @@ def test_pvalues_match_the_incomplete_beta_function(rank, spare):
     new = np.where(d < s, near, betainc(spare / 2, rank / 2, (s + 1) / (s + 1 + d)))
     own = betaincc(rank / 2, (spare - 1) / 2, np.minimum(d / (s - 1), 1))
     for members, expected in (None, new), (np.ones(len(d), dtype=bool), own):
-        found = _core.pvalues(d, members, (1, None), rows=s, rank=rank)
+        found = _core.pvalues(d, members, Job(None, 1), rows=s, rank=rank)
         assert_allclose(found, expected, 1e-10, 1e-250)
 
 

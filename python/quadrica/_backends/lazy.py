@@ -56,4 +56,5 @@ def in_memory(values: Data) -> Data:
 
 
 def count_nonzero(values: Data) -> int:
+    """How many of the values, one a row, are not 0, even if only their count was saved."""
     return values.nonzero if isinstance(values, NotSaved) else int(np.count_nonzero(values))

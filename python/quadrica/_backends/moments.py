@@ -10,10 +10,21 @@ from .. import _core
 from .._runtime import Job
 from .._validation.labels import Labels
 from .._validation.saved import record
+from .._validation.settings import as_choice
 from .._validation.tables import Floats, InputTable
 
 #: Each class's scatter, only their sum, or only their diagonals.
 Keep: TypeAlias = Literal["classes", "pooled", "variances"]
+
+_KEEP = {
+    "classes": _core.Keep.CLASSES,
+    "pooled": _core.Keep.POOLED,
+    "variances": _core.Keep.VARIANCES,
+}
+
+
+def _as_keep(keep: Keep) -> _core.Keep:
+    return _KEEP[as_choice(keep, "keep", _KEEP)]
 
 
 @record("moments")
@@ -23,8 +34,8 @@ class Moments:
     They stay accurate far from the origin, and merge, so a fit from them works on Dask.
     """
 
-    def __init__(self, summary: _core.ClassMoments) -> None:
-        self.kernel = summary
+    def __init__(self, kernel: _core.ClassMoments) -> None:
+        self.kernel = kernel
 
     @classmethod
     def of_table(
@@ -35,21 +46,19 @@ class Moments:
         keep: Keep,
         n_jobs: int | None,
     ) -> Self:
-        codes, count = (None, 1) if labels is None else (labels.codes, len(labels.classes))
+        """Those of rows in memory. Without ``labels``, all the rows are one class."""
+        codes = None if labels is None else labels.codes
+        count = 1 if labels is None else len(labels.classes)
         with Job(table, n_jobs) as run:
-            return cls(_core.ClassMoments((table.values, codes, weights), count, keep, run))
+            return cls(_core.ClassMoments(table.values, codes, weights, count, _as_keep(keep), run))
 
     def merged(self, other: Self, keep: Keep = "classes") -> Self:
         """Those of both sets of rows, whose classes must be the same."""
-        return type(self)(self.kernel.merged(other.kernel, keep == "pooled"))
+        return type(self)(self.kernel.merged(other.kernel, _as_keep(keep)))
 
     def arranged(self, places: Iterable[int | None]) -> Self:
         """The classes at these places, with None for one that has no rows."""
-        units, classes = self.kernel.to_parts()
-        zeros, root = [0.0] * len(units), np.empty((len(units), 0))
-        empty = {"weight": 0, "origin": zeros, "offset": zeros, "form": "root", "scatter": root}
-        chosen = [empty if at is None else classes[at] for at in places]
-        return type(self)(_core.ClassMoments.from_parts(units, chosen))
+        return type(self)(self.kernel.arranged(list(places)))
 
     def for_classes(self, own: NDArray[Any], wanted: NDArray[Any]) -> Self:
         """From one entry for each of ``own`` to one for each of ``wanted``, which include those."""
@@ -68,15 +77,14 @@ class Moments:
 
     @property
     def covariances(self) -> Floats:
-        """The 1/m covariance of each class, of shape (classes, n, n)."""
-        units, classes = self.kernel.to_parts()
-        scatters = [
-            c["scatter"] @ c["scatter"].T if c["form"] == "root" else c["scatter"] for c in classes
-        ]
-        return np.array(scatters) * np.outer(units, units) / self.weights[:, None, None]
+        """The 1/m covariance of each class, of shape (classes, n, n); NaN for one without weight.
+
+        It raises ``ValueError`` if ``keep="pooled"`` or ``"variances"`` has discarded them.
+        """
+        return np.array(self.kernel.covariances())
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(zip(("units", "classes"), self.kernel.to_parts(), strict=True))
+        return dict(self.kernel.to_parts())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.kernel = _core.ClassMoments.from_parts(state["units"], state["classes"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._runtime import Job, Run
+from .._runtime import Job
 from .._validation.labels import Classes, Labels, as_labels, recode, weighted_classes
 from .._validation.tables import Data, as_table, as_weights, is_lazy
 from .moments import Keep, Moments
@@ -51,7 +51,7 @@ class InMemory:
         labels = self.labelled(y)
         return labels.classes, Moments.of_table(self.table, labels, self._weights, keep, n_jobs)
 
-    def solve(self, kernel: Callable[[Any, Run], T], job: Job) -> T:
+    def solve(self, kernel: Callable[[Any, Job], T], job: Job) -> T:
         """Call a kernel with its ``data`` and ``run``."""
         with job as run:
             return kernel((self.table.values, self._codes, self._weights), run)

@@ -29,11 +29,12 @@ def distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         return found, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
     with Job(None, None) as run:
         cells = np.ascontiguousarray(values).view(np.uint8)
-        first, codes = _core.group_items(cells, values.itemsize, run)
-    return values[first], codes.view(np.intp)
+        groups = _core.group_items(cells, values.itemsize, run)
+    return values[groups["first"]], groups["of_row"].view(np.intp)
 
 
 def first_missing(values: NDArray[Any]) -> int | None:
+    """The position of the first None, NaN, NaT or NA, if there is one."""
     for at, value in enumerate(values if values.dtype.kind not in "iubUS" else []):
         # pandas' NA is the one value whose comparison is not a boolean.
         same = value == value
@@ -43,5 +44,6 @@ def first_missing(values: NDArray[Any]) -> int | None:
 
 
 def check_groups(names: NDArray[Any], codes: NDArray[np.intp]) -> None:
+    """Refuse a missing group, naming its row. ``names`` and ``codes`` are from `distinct`."""
     if (missing := first_missing(names)) is not None:
         raise ValueError(f"groups holds {names[missing]} at row {np.argmax(codes == missing)}")

@@ -12,6 +12,8 @@ from .tables import Data, Floats, as_weights
 
 
 class Labels(NamedTuple):
+    """The ``classes`` in sorted order, and in ``codes`` each row's position among them."""
+
     classes: NDArray[Any]
     codes: NDArray[np.uintp]
 
@@ -24,6 +26,7 @@ class Classes(NamedTuple):
 
     @classmethod
     def of(cls, names: NDArray[Any], weighted: NDArray[Any]) -> Self:
+        """The classes ``names``, of which those in ``weighted`` have some weight."""
         if len(weighted) == 0:
             raise ValueError("sample_weight is zero for every row")
         with_weight = set(weighted.tolist())
@@ -92,6 +95,7 @@ def recode(labels: Labels, classes: NDArray[Any]) -> NDArray[np.uintp]:
 
 
 def labels_at(classes: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[Any]:
+    """The labels at the positions ``codes``, which must be in range. It may be ``codes`` itself."""
     if classes.dtype == np.intp and classes.tolist() == list(range(len(classes))):
         return codes
     return classes.take(codes, mode="clip")
@@ -99,7 +103,8 @@ def labels_at(classes: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[Any]:
 
 def tally_right(predicted: NDArray[Any], y: Data, sample_weight: Data | None) -> list[float]:
     """The weight of the rows that are predicted right, and that of them all."""
-    (classes, codes), weights = encode(y, len(predicted)), as_weights(sample_weight)
+    classes, codes = encode(y, len(predicted))
+    weights = as_weights(sample_weight)
     if len(classes) and isinstance(classes[0], str) != isinstance(predicted[0], str):
         raise ValueError(
             f"y holds labels such as {classes[0]!r}, but the classes are like {predicted[0]!r}"
@@ -120,6 +125,7 @@ def share_right(tallies: list[list[float]]) -> float:
 
 
 def sorted_classes(found: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The distinct labels in sorted order, and the position of each of ``found`` among them."""
     try:
         return np.unique(found, return_inverse=True)
     except TypeError:
@@ -134,6 +140,7 @@ def required(y: Data | None) -> Data:
 
 
 def encode(y: Data, rows: int) -> Labels:
+    """``y``, with a label for each of ``rows``. Unlike `as_labels`, it allows one class."""
     y = revealed(required(y))
     values = np.asarray(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
@@ -158,7 +165,8 @@ def encode(y: Data, rows: int) -> Labels:
 
 
 def _check_classes(found: NDArray[Any], codes: NDArray[Any]) -> None:
-    bad, problem = first_missing(found), "a missing label"
+    bad = first_missing(found)
+    problem = "a missing label"
     if bad is None and found.dtype.kind in "fO":
         fractions = (
             isinstance(x, float | np.floating) and not float(x).is_integer() for x in found

@@ -24,6 +24,7 @@ class Sizes(dict[str, int]):
     """Sizes by letter. Each letter must stand for one number throughout an object."""
 
     def agree(self, letters: str, found: tuple[int, ...]) -> bool:
+        """Whether each letter has the size ``found``. A new letter takes that size."""
         pairs = zip(letters, found, strict=False)
         return len(letters) == len(found) and all(self.setdefault(a, b) == b for a, b in pairs)
 
@@ -53,6 +54,7 @@ def declared_state(kind: type) -> State:
 
 
 def check_state(thing: object) -> None:
+    """Raise ``ValueError`` for the first attribute that fails its test in ``saved_state``."""
     sizes = Sizes()
     for name, test in declared_state(type(thing)).items():
         if not test(getattr(thing, name, ABSENT), sizes):

@@ -7,6 +7,7 @@ import numpy as np
 
 
 def as_number(value: object, name: str) -> float:
+    """The option ``name`` as a float. Booleans and text are refused; NaN is not."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
     try:
@@ -16,6 +17,7 @@ def as_number(value: object, name: str) -> float:
 
 
 def as_count(value: object, name: str, least: int = 1) -> int:
+    """The option ``name`` as an integer that is ``least`` or more. Booleans are refused."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if int(value) < least:
@@ -24,6 +26,7 @@ def as_count(value: object, name: str, least: int = 1) -> int:
 
 
 def as_choice(value: object, name: str, choices: Collection[str]) -> str:
+    """The option ``name``, if it is one of ``choices``. Otherwise the error lists them."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
     return value

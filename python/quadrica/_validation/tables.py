@@ -30,6 +30,10 @@ def is_lazy(data: object) -> bool:
 
 
 def refuse_lazy(data: object, name: str, job: str = "this call", advice: str = "") -> None:
+    """Raise ``TypeError`` if the argument ``name`` is a Dask collection.
+
+    The message says that ``job`` is not distributed, and ends with ``advice``.
+    """
     if is_lazy(data):
         raise TypeError(
             f"{name} is a Dask collection, but {job} is not distributed. If it fits in memory, "
@@ -66,7 +70,8 @@ def _names(columns: list[Any]) -> tuple[str, ...] | None:
 
 def _from_plain_frame(X: Data) -> NDArray[Any] | None:
     """The cells of a pandas or polars frame of ordinary numbers, at a tenth of narwhals's cost."""
-    library, kind = type(X).__module__.partition(".")[0], type(X).__name__
+    library = type(X).__module__.partition(".")[0]
+    kind = type(X).__name__
     if (library, kind) == ("polars", "DataFrame"):
         return X.to_numpy() if all(dtype.is_float() for dtype in set(X.dtypes)) else None
     if (library, kind) == ("pandas", "DataFrame") and X.columns.is_unique:
@@ -190,6 +195,7 @@ def as_vector(data: Data, name: str) -> Floats:
 
 
 def as_weights(sample_weight: Data | None) -> Floats | None:
+    """``sample_weight`` as a vector of float64, or None. Kernels check its length and signs."""
     return None if sample_weight is None else as_vector(sample_weight, "sample_weight")
 
 
@@ -198,7 +204,8 @@ def check_columns(table: InputTable, count: int, names: Collection[str] | None, 
     if table.names is not None and names is not None and table.names != tuple(names):
         # scikit-learn's wording, which its users and its checks know.
         message = "The feature names should match those that were passed during fit.\n"
-        unseen, missing = set(table.names).difference(names), set(names).difference(table.names)
+        unseen = set(table.names).difference(names)
+        missing = set(names).difference(table.names)
         for heading, group in [
             ("unseen at fit time", unseen),
             ("seen at fit time, yet now missing", missing),

@@ -21,7 +21,7 @@ from ._table import Table
 if TYPE_CHECKING:
     from ._classifier import Classifier, KernelClassifier, Probabilities
     from ._estimator import Estimator
-    from ._linear import NEVER, Functions, LinearClassifier, never_predicting
+    from ._linear import NEVER, Functions, LinearClassifier
     from ._quadratic import QuadraticClassifier
     from ._scatter import ScatterEstimator
 
@@ -40,7 +40,6 @@ __all__ = [
     "Table",
     "checks",
     "formatting",
-    "never_predicting",
     "rows",
     "saved",
 ]
@@ -50,7 +49,7 @@ __getattr__ = loader(
     {
         "._classifier": ["Classifier", "KernelClassifier", "Probabilities"],
         "._estimator": ["Estimator"],
-        "._linear": ["NEVER", "Functions", "LinearClassifier", "never_predicting"],
+        "._linear": ["NEVER", "Functions", "LinearClassifier"],
         "._quadratic": ["QuadraticClassifier"],
         "._scatter": ["ScatterEstimator"],
     },

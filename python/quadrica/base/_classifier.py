@@ -105,17 +105,17 @@ class KernelClassifier(Classifier):
     used_columns_: Indices
 
     def decision_rule(self) -> _core.DecisionRule:
+        """The core's form of the fitted model. A subclass gives it, as by `Functions.rule`."""
         raise NotImplementedError
 
-    def rule_values(self, X: Data, form: str = "plain") -> Floats:
+    def discriminants(self, X: Data) -> Floats:
+        """The values of `decision_rule`, of shape (rows, classes)."""
         table = self.new_rows(X)
         with Job(table, self.n_jobs) as run:
-            return self.decision_rule().values(table.values, form, run)
-
-    def discriminants(self, X: Data) -> Floats:
-        return self.rule_values(X)
+            return self.decision_rule().discriminants(table.values, run)
 
     def winners(self, X: Data) -> Indices:
+        """The position of each row's largest discriminant, found without storing them all."""
         table = self.new_rows(X)
         with Job(table, self.n_jobs) as run:
             return self.decision_rule().predict(table.values, run).view(np.intp)
@@ -152,9 +152,13 @@ class Probabilities(KernelClassifier):
     @rowwise
     def predict_proba(self, X: Data) -> Floats:
         """The softmax of the discriminants, of shape (rows, classes)."""
-        return self.rule_values(X, "softmax")
+        table = self.new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return self.decision_rule().probabilities(table.values, run)
 
     @rowwise
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
-        return self.rule_values(X, "log softmax")
+        table = self.new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return self.decision_rule().log_probabilities(table.values, run)

@@ -1,6 +1,5 @@
 """The ellipsoid that every scatter estimate is expressed as."""
 
-import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -62,9 +61,11 @@ class Ellipsoid:
         self.feature_names = matrix.names
 
     @classmethod
-    def from_kernel(cls, shape: _core.Ellipsoid, names: tuple[str, ...] | None) -> Self:
+    def from_kernel(cls, kernel: _core.Ellipsoid, names: tuple[str, ...] | None) -> Self:
+        """The ellipsoid that a kernel returned, with the ``names`` of its columns or None."""
         self = cls.__new__(cls)
-        self.kernel, self.feature_names = shape, names
+        self.kernel = kernel
+        self.feature_names = names
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,52 +91,39 @@ class Ellipsoid:
         return _frozen(self.kernel.covariance())
 
     @cached_property
-    def _principal(self) -> tuple[Floats, Floats]:
+    def _principal(self) -> _core.Axes:
         with Job(None, 1) as run:
-            lengths, directions = self.kernel.axes(run)
-        return _frozen(lengths), _frozen(directions)
+            return self.kernel.axes(run)
 
-    @property
+    @cached_property
     def semi_axes(self) -> Floats:
         """The half-lengths of the axes, descending, of shape (rank,)."""
-        return self._principal[0]
+        return _frozen(self._principal.lengths())
 
-    @property
+    @cached_property
     def axes(self) -> Floats:
         """The unit direction of each axis, one a column, of shape (n, rank)."""
-        return self._principal[1]
+        return _frozen(self._principal.directions())
 
     @cached_property
     def Q(self) -> Floats:
         """The symmetric inverse square root of `covariance`; its pseudo-inverse if flat."""
-        half, unit = self._half_of_q()
-        with np.errstate(over="ignore"):
-            return _frozen(half @ half.T / unit)
-
-    def _half_of_q(self) -> tuple[Floats, float]:
-        """``H`` and ``u`` with ``Q = H Hᵀ / u``, so that what overflows is infinite, not NaN."""
-        unit = math.ldexp(1, -100 if self.semi_axes.min(initial=1) < 1e-290 else 0)
-        lengths = np.maximum(self.semi_axes, math.ulp(0))
-        return self.axes * np.sqrt(math.sqrt(self.rank) * unit / lengths), unit
+        return _frozen(self._principal.q())
 
     @property
     def gamma(self) -> Floats:
         """``Q @ center``."""
-        half, unit = self._half_of_q()
-        reach = float(np.abs(self.center).max()) or 1.0
-        with np.errstate(over="ignore"):
-            return half @ (self.center / reach @ half) * reach / unit
+        return self._principal.gamma(self.center)
 
     @cached_property
     def log_det_Q(self) -> float:
         """``ln det Q``, within the ellipsoid's subspace."""
         return self.kernel.log_det_q()
 
-    @property
+    @cached_property
     def log_volume(self) -> float:
         """The logarithm of `volume`, which stays in range when that does not."""
-        half = self.rank / 2
-        return half * math.log(math.pi * max(self.rank, 1)) - math.lgamma(half + 1) - self.log_det_Q
+        return self.kernel.log_volume()
 
     @property
     def volume(self) -> float:
@@ -144,33 +132,18 @@ class Ellipsoid:
             return float(np.exp(self.log_volume))
 
     def new_rows(self, X: Data) -> InputTable:
+        """``X``, if it has this ellipsoid's columns. Its cells are left for a kernel to check."""
         table = as_table(X, allow_no_rows=True)
         check_columns(table, self.kernel.columns, self.feature_names, "Ellipsoid")
         return table
 
-    def standard_root(self) -> tuple[Floats, Floats]:
-        """An r × n root of the correlation matrix, and the standard deviations (1 for none)."""
-        root = self.kernel.root()
-        largest = np.abs(root).max(axis=0, initial=0)
-        root /= np.where(largest > 0, largest, 1)
-        norms = np.where(largest > 0, np.linalg.norm(root, axis=0), 1)
-        return root / norms, np.where(largest > 0, largest * norms, 1)
-
-    def standard_rule(self, slopes: Floats, spreads: Floats) -> _core.DecisionRule:
-        """Linear functions of the standardised columns, one a row of ``slopes``."""
-        with np.errstate(over="ignore"):
-            slopes = np.clip(slopes / spreads, -1e300, 1e300)
-        return _core.DecisionRule.linear((self.center, slopes, np.zeros(len(slopes))), False)
-
     @cached_property
     def residual_rule(self) -> _core.DecisionRule:
         """How many standard deviations each cell is from what its row's other cells predict."""
-        root, spreads = self.standard_root()
-        # The ridge matters only to a flat fit, where it lets a broken constraint stand out.
-        precision = np.linalg.inv(root.T @ root + 1e-12 * np.eye(len(spreads)))
-        return self.standard_rule(precision / np.sqrt(precision.diagonal())[:, None], spreads)
+        return self.kernel.residual_rule()
 
     def column_names(self) -> tuple[str, ...]:
+        """The names of the columns, or else x0, x1 and so on."""
         return self.feature_names or tuple(f"x{j}" for j in range(self.kernel.columns))
 
     @rowwise
@@ -185,6 +158,7 @@ class Ellipsoid:
         return self.squared_distance(X, n_jobs=n_jobs) <= self.rank
 
     def facts(self) -> list[tuple[str, object]]:
+        """Its rank, centre, semi-axes and volume, as pairs for `formatting.facts`."""
         n = self.kernel.columns
         return [
             ("rank", f"{self.rank} of {n} columns" + (" (flat)" if self.rank < n else "")),

@@ -38,6 +38,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return "n_features_in_" in self.__dict__
 
     def require_fit(self) -> None:
+        """Raise scikit-learn's ``NotFittedError`` unless `remember_columns` has been called."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
 

@@ -1,9 +1,9 @@
 """Classifiers whose discriminants are linear."""
 
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Sequence
+from typing import ClassVar, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._backends.lazy import rowwise
@@ -13,28 +13,18 @@ from . import saved
 from ._classifier import KernelClassifier
 from ._table import Table
 
-#: An origin, slopes with one row a function, and the functions' values at that origin.
-Functions: TypeAlias = tuple[Floats, Floats, Floats]
+#: Linear functions, from their ``origin``, ``slopes`` and ``values`` at that origin.
+Functions: TypeAlias = _core.LinearFunctions
 
 #: The discriminant of a class that is never predicted. It is finite, so that no difference is NaN.
-NEVER = -1e300
-
-
-def never_predicting(functions: Functions, weightless: NDArray[np.bool_]) -> Functions:
-    """The same functions, but for those of the ``weightless`` classes, which always lose."""
-    if not weightless.any():
-        return functions
-    origin, slopes, values = functions
-    if len(weightless) == 2:
-        # The one function is positive for the second class.
-        return origin, np.zeros_like(slopes), np.array([NEVER if weightless[1] else -NEVER])
-    return origin, np.where(weightless[:, None], 0.0, slopes), np.where(weightless, NEVER, values)
+NEVER = _core.NEVER
 
 
 class LinearClassifier(KernelClassifier):
     """Its functions are ``origin_values_ + (x - origin_) @ coef_.T``, in the user's units.
 
-    Measuring from a point among the data keeps the digits that ``intercept_`` would cancel.
+    Measuring from a point among the data keeps the digits that ``intercept_`` would cancel. A
+    subclass's ``fit`` calls `set_functions`, sets ``classes_``, and ends with `remember_columns`.
     """
 
     saved_state: ClassVar[saved.State] = {
@@ -53,37 +43,58 @@ class LinearClassifier(KernelClassifier):
 
     @property
     def intercept_(self) -> Floats:
+        """Each function's value at zero."""
         self.require_fit()
         return self.origin_values_ - self.coef_ @ self.origin_
 
     def functions(self) -> Functions:
-        return self.origin_, self.coef_, self.origin_values_
+        """The fitted functions, as `set_functions` was given them."""
+        return Functions(self.origin_, self.coef_, self.origin_values_)
 
-    def set_model(self, model: dict[str, Any]) -> None:
-        self.origin_, self.coef_, self.origin_values_ = model["functions"]
-        self.used_columns_ = np.array(model["columns"], dtype=np.intp)
-        self.separating_columns_ = np.array(model["separating"], dtype=np.intp)
-        self.shrinkage_ = model["shrinkage"]
+    def set_functions(
+        self,
+        functions: Functions,
+        columns: Sequence[int] | None = None,
+        separating: Sequence[int] = (),
+        shrinkage: float = 0.0,
+    ) -> None:
+        """Keep the fitted ``functions``, and what `notes_` is to say of the fit.
+
+        That is: the ``columns`` used, by default all; those that are ``separating``, which differ
+        between classes but not within any; and the ``shrinkage`` of the correlations.
+        """
+        self.origin_ = functions.origin
+        self.coef_ = functions.slopes
+        self.origin_values_ = functions.values
+        used = range(len(self.origin_)) if columns is None else columns
+        self.used_columns_ = np.array(used, dtype=np.intp)
+        self.separating_columns_ = np.array(separating, dtype=np.intp)
+        self.shrinkage_ = shrinkage
 
     def _deciding_functions(self) -> Functions:
-        return never_predicting(self.functions(), self.weightless_classes())
+        weightless = self.weightless_classes().tolist()
+        functions = self.functions()
+        return functions.never_predicting(weightless) if any(weightless) else functions
 
     def decision_rule(self) -> _core.DecisionRule:
-        return _core.DecisionRule.linear(self._deciding_functions(), True)
+        """The rule of the fitted functions, under which a class without weight always loses."""
+        return self._deciding_functions().rule()
 
     @rowwise
     def decision_function(self, X: Data) -> Floats:
         """One function a class; with two classes just one, positive for ``classes_[1]``."""
         table = self.new_rows(X)
-        rule = _core.DecisionRule.linear(self._deciding_functions(), False)
+        rule = self._deciding_functions().evaluator()
         with Job(table, self.n_jobs) as run:
-            values = rule.values(table.values, "plain", run)
+            values = rule.discriminants(table.values, run)
         return values.ravel() if len(self.classes_) == 2 else values
 
     def typical_row(self) -> Floats:
+        """The point that the functions are measured from."""
         return self.origin_
 
     def own_notes(self) -> list[str]:
+        """A sentence on the shrinkage, if there was any."""
         note = f"The correlations were shrunk toward zero by {self.shrinkage_:.3g}."
         return [note] if self.shrinkage_ else []
 
@@ -98,6 +109,7 @@ class LinearClassifier(KernelClassifier):
         return self.coefficient_table()
 
     def facts(self) -> list[str]:
+        """A subclass's further lines for `summary`."""
         return []
 
     def summary(self) -> str:

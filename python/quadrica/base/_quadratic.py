@@ -18,7 +18,12 @@ def _are_ellipsoids(shapes: Any, sizes: saved.Sizes) -> bool:
 
 
 class QuadraticClassifier(Probabilities):
-    """Predicts the class with the largest ``intercepts_[k] - f_k(x) / 2``."""
+    """Predicts the class with the largest ``intercepts_[k] - f_k(x) / 2``.
+
+    A subclass's ``fit`` calls `set_rule`. It also sets ``classes_`` and, for each class, its weight
+    in ``class_count_``, the rank of its own covariance in ``ranks_``, and the share taken from the
+    pooled one in ``pooling_``.
+    """
 
     saved_state: ClassVar[saved.State] = {
         "ellipsoids_": _are_ellipsoids,
@@ -33,25 +38,37 @@ class QuadraticClassifier(Probabilities):
     pooling_: Floats
 
     def set_rule(
-        self, shapes: list[_core.Ellipsoid], fit: dict[str, Any], names: tuple[str, ...] | None
+        self,
+        ellipsoids: list[_core.Ellipsoid],
+        intercepts: list[float],
+        columns: list[int],
+        names: tuple[str, ...] | None,
     ) -> None:
-        used = names and tuple(names[j] for j in fit["columns"])
-        self.ellipsoids_ = [Ellipsoid.from_kernel(shape, used) for shape in shapes]
-        self.intercepts_ = np.array(fit["intercepts"], dtype=np.float64)
-        self.used_columns_ = np.array(fit["columns"], dtype=np.intp)
+        """Keep each class's intercept, and the ``kernel`` of its `Ellipsoid`.
+
+        The ellipsoids span the ``columns`` at these positions. ``names`` are those of all columns.
+        """
+        used = names and tuple(names[j] for j in columns)
+        self.ellipsoids_ = [Ellipsoid.from_kernel(kernel, used) for kernel in ellipsoids]
+        self.intercepts_ = np.array(intercepts, dtype=np.float64)
+        self.used_columns_ = np.array(columns, dtype=np.intp)
 
     def decision_rule(self) -> _core.DecisionRule:
-        shapes = [ellipsoid.kernel for ellipsoid in self.ellipsoids_]
-        intercepts, columns = self.intercepts_.tolist(), self.used_columns_.tolist()
-        return _core.DecisionRule.quadratic(shapes, intercepts, columns, self.n_features_in_)
+        """The rule of the ellipsoids and intercepts that `set_rule` kept."""
+        kernels = [ellipsoid.kernel for ellipsoid in self.ellipsoids_]
+        intercepts = self.intercepts_.tolist()
+        columns = self.used_columns_.tolist()
+        return _core.DecisionRule.quadratic(kernels, intercepts, columns, self.n_features_in_)
 
     def typical_row(self) -> Floats:
+        """The mean of the centres of the classes that have weight."""
         centre = np.zeros(self.n_features_in_)
         centres = np.array([shape.center for shape in self.ellipsoids_])
         centre[self.used_columns_] = centres[~self.weightless_classes()].mean(axis=0)
         return centre
 
     def class_ellipsoids(self) -> list[Ellipsoid]:
+        """Each class's ellipsoid, in the order of ``classes_``."""
         return self.ellipsoids_
 
     def log_volumes(self) -> Floats:
@@ -71,6 +88,7 @@ class QuadraticClassifier(Probabilities):
         return Table(columns, self.classes_.tolist(), "class")
 
     def own_notes(self) -> list[str]:
+        """A sentence for each class that borrowed from the pooled covariance."""
         return [
             f"Class {self.classes_[k]} spans {self.ranks_[k]} of {len(self.used_columns_)} "
             f"dimensions, so {self.pooling_[k]:.3g} of its covariance is taken from the pooled one."

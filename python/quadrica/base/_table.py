@@ -44,6 +44,10 @@ class Table:
     def of_matrix(
         cls, values: NDArray[Any], rows: Sequence[Any], columns: Sequence[Any], heading: str = ""
     ) -> Self:
+        """The table of a matrix, with names for its ``rows`` and ``columns``.
+
+        ``heading`` goes above the names of the rows.
+        """
         return cls(zip(columns, values.T, strict=True), rows, heading)
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 
 def cell(value: object) -> str:
+    """A value as text, with six significant digits if it is a float."""
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 

@@ -35,6 +35,7 @@ def literal(text: object) -> str:
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
+    """``ax``, or if that is None, the axes of a new figure."""
     return pyplot.subplots(layout="constrained")[1] if ax is None else ax
 
 
@@ -83,6 +84,11 @@ def draw_ellipsoid(
     style: dict[str, Any],
     stretch: float = 1.0,
 ) -> Axes:
+    """Draw the ellipsoid's projection on two columns, ``stretch`` times its size.
+
+    Any rows ``X`` are drawn too, with rings on those whose ``weights`` are not 0. ``style`` goes to
+    matplotlib's ``plot``, for the outline.
+    """
     points = None if X is None else ellipsoid.new_rows(X).values
     ax, pair = plane(ax, columns, ellipsoid.column_names())
     (line,) = ax.plot(*shadow(ellipsoid, pair, stretch).T, **style)
@@ -98,6 +104,7 @@ def draw_ellipsoid(
 
 
 def colours(count: int) -> list[Any]:
+    """``count`` distinct colours: the usual cycle, or a colour map if that is too short."""
     if count <= 10:
         return [f"C{k}" for k in range(count)]
     return list(pyplot.get_cmap("turbo")(np.linspace(0.05, 0.95, count)))
@@ -143,6 +150,7 @@ def draw_classes(ax: Axes, points: NDArray[Any], y: Data | None, classes: NDArra
 def draw_classifier(
     model: "Classifier", X: Data | None, y: Data | None, columns: Columns, ax: Axes | None
 ) -> Axes:
+    """Draw a classifier's decision regions on two columns; see `Classifier.plot`."""
     ax, pair = plane(ax, columns, model.column_names())
     values = None if X is None else model.new_rows(X).values
     anchor = model.typical_row()
@@ -153,8 +161,8 @@ def draw_classifier(
         raise ValueError(f"{type(model).__name__} needs the rows X to place its plot")
     _draw_outlines(ax, model, pair)
     if values is None and not model.class_ellipsoids():
-        middle, spread, _ = model.moments_.kernel.spreads()
-        ax.update_datalim([(middle + side * spread)[pair] for side in (-3, 3)])
+        spreads = model.moments_.kernel.spreads()
+        ax.update_datalim([(spreads["mean"] + side * spreads["total"])[pair] for side in (-3, 3)])
         ax.autoscale_view()
     draw_regions(ax, model.predict, model.classes_, anchor, pair)
     ax.legend()

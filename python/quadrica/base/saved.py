@@ -42,10 +42,12 @@ __all__ = [
 
 
 def instance(*kinds: type) -> Test:
+    """A value of any of these types."""
     return lambda value, _: isinstance(value, kinds)
 
 
 def optional(test: Test) -> Test:
+    """An attribute that passes ``test``, or is not there at all."""
     return lambda value, sizes: value is ABSENT or test(value, sizes)
 
 
@@ -90,6 +92,7 @@ def result(name: str, letters: str = "", shape: Callable[[Any], Any] = lambda _:
 
 
 def ellipsoid(letter: str) -> Test:
+    """An `Ellipsoid`, whose number of columns is the size ``letter``."""
     return result("ellipsoid", letter, lambda value: value.center.shape)
 
 

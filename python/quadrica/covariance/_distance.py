@@ -44,19 +44,9 @@ class DistanceSplit(NamedTuple):
 
 
 def split(ellipsoid: Ellipsoid, X: Data) -> DistanceSplit:
-    table, (root, spreads) = ellipsoid.new_rows(X), ellipsoid.standard_root()
-    _, lengths, components = np.linalg.svd(root, full_matrices=False)
-    components *= np.sign(components[range(len(lengths)), np.abs(components).argmax(axis=1)])[
-        :, None
-    ]
-    parts = np.empty((len(table.values), 0))
-    if len(lengths):
-        with Job(table, None) as run:
-            rule = ellipsoid.standard_rule(components / lengths[:, None], spreads)
-            parts = rule.values(table.values, "squared", run)
-    if len(lengths) < len(spreads):
-        parts[np.isinf(ellipsoid.squared_distance(X))] = np.inf
-    return DistanceSplit(parts, np.square(lengths), components.T)
+    table = ellipsoid.new_rows(X)
+    with Job(table, None) as run:
+        return DistanceSplit(**ellipsoid.kernel.split_distance(table.values, run))
 
 
 def split_mahalanobis(X: Data, center: Data, covariance: Data) -> DistanceSplit:

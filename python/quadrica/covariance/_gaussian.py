@@ -55,11 +55,12 @@ class GaussianCovariance(ScatterEstimator):
         return self
 
     def _finish(self, moments: Moments, table: InputTable) -> bool:
-        shape, is_rough = _core.gaussian(moments.kernel)
+        """Keep the estimate. True if the rows would give more digits than their moments do."""
+        fit = _core.gaussian(moments.kernel)
         self.moments_: Moments = moments
-        self.ellipsoid_ = Ellipsoid.from_kernel(shape, table.names)
+        self.ellipsoid_ = Ellipsoid.from_kernel(fit["ellipsoid"], table.names)
         self.remember_columns(table)
-        return is_rough
+        return fit["is_rough"]
 
     def split_mahalanobis(self, X: Data) -> DistanceSplit:
         """Each row's squared distance by principal component; see `split_mahalanobis`."""
@@ -68,7 +69,8 @@ class GaussianCovariance(ScatterEstimator):
 
     def score_samples(self, X: Data) -> Floats:
         """Each row's log density: for flat data, within their subspace."""
-        squares, shape = self.mahalanobis(X), self.ellipsoid_
+        squares = self.mahalanobis(X)
+        shape = self.ellipsoid_
         return shape.log_det_Q - 0.5 * (squares + shape.rank * math.log(2 * math.pi))
 
     def score(self, X: Data, y: object = None) -> float:

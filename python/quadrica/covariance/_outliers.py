@@ -191,7 +191,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         chosen = np.arange(len(values))[self.predict(values) < 0 if rows is None else rows]
         chosen = np.atleast_1d(chosen)
         with Job(None, self.n_jobs) as run:
-            scores = self.ellipsoid_.residual_rule.values(values.take(chosen, axis=0), "plain", run)
+            scores = self.ellipsoid_.residual_rule.discriminants(values.take(chosen, axis=0), run)
         names, heading = formatting.named_rows(row_names, chosen, len(values))
         return Table.of_matrix(
             scores, names, self.column_names(), "" if row_names is None else heading

@@ -43,7 +43,8 @@ class MomentClassifier(KernelClassifier):
         return self._remember(moments, table, labels)
 
     def _remember(self, moments: Moments, table: InputTable, labels: Labels) -> Self:
-        self.moments_, self.classes_ = moments, labels.classes
+        self.moments_ = moments
+        self.classes_ = labels.classes
         self.remember_columns(table)
         return self
 
@@ -56,7 +57,8 @@ class MomentClassifier(KernelClassifier):
     ) -> tuple[Moments, InputTable, Labels]:
         if is_lazy(X):
             return self._read_partitions(X, y, sample_weight, None, None)
-        table, weights = as_table(X), as_weights(sample_weight)
+        table = as_table(X)
+        weights = as_weights(sample_weight)
         labels = as_labels(y, len(table.values))
         return self._summarise(table, labels, weights), table, labels
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from ..base import LinearClassifier, Moments, never_predicting
+from ..base import LinearClassifier, Moments
 from ..base.checks import Data, InputTable, Labels, as_vector
 from ._base import MomentClassifier
 
@@ -35,32 +35,14 @@ class FisherDiscriminant(MomentClassifier, LinearClassifier):
         self.n_jobs = n_jobs
 
     def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
-        weighted = np.flatnonzero(moments.weights)
-        if (count := len(weighted)) > 2:
+        if (count := np.count_nonzero(moments.weights)) > 2:
             raise ValueError(f"Only binary classification is supported. y has {count} classes.")
         k = None if self.k is None else as_vector(self.k, "k").tolist()
         if k is not None and len(k) != 2:
             raise ValueError(f"k must be two numbers, got {self.k!r}")
-        if len(labels.classes) == count:
-            self.set_model(_core.fisher(moments.kernel, k))
-        else:
-            self.set_model(_with_weightless_classes(moments, k))
+        self.set_functions(**_core.fisher(moments.kernel, k))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def _with_weightless_classes(moments: Moments, k: list[float] | None) -> dict[str, Any]:
-    """The model of the one or two classes that have weight, with functions for the others too."""
-    weighted = np.flatnonzero(moments.weights)
-    # A lone class is compared with itself, which gives a function that is 0 everywhere.
-    first, second = weighted[[0, -1]]
-    model = _core.fisher(moments.arranged([first, second]).kernel, k)
-    origin, slopes, values = model["functions"]
-    if len(moments.weights) > 2:
-        is_second = np.arange(len(moments.weights)) == second
-        slopes = np.outer(is_second, slopes)
-        values = is_second * values
-    return model | {"functions": never_predicting((origin, slopes, values), moments.weights == 0)}

@@ -28,6 +28,12 @@ from ._start import starting_functions
 
 #: The default ``tol`` and ``max_iter`` of each descent.
 _STOPS = {"batch": (1e-16, 100_000), "online": (1e-5, 1000)}
+#: Rows tried first for masking. So many nearly always clear every class, at a fraction of the cost.
+_MASKING_SAMPLE = 2048
+#: If they do not, all rows are tried in this many pieces, so that the search can stop early.
+_MASKING_PIECES = 16
+#: Functions this close are tied. Their targets are ±1, so the gap has no unit.
+_TIE = 1e-9
 
 
 class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
@@ -139,46 +145,57 @@ class LeastSquaresClassifier(MomentClassifier, LinearClassifier):
     ) -> None:
         alpha = as_number(self.alpha, "alpha")
         if as_choice(self.solver, "solver", ("exact", *_STOPS)) == "exact":
-            self.set_model(_core.least_squares(moments.kernel, alpha))
-            self.loss_history_, self.n_iter_, self.converged_ = np.empty(0), 1, True
+            self.set_functions(**_core.least_squares(moments.kernel, alpha))
+            self.loss_history_ = np.empty(0)
+            self.n_iter_ = 1
+            self.converged_ = True
             return
-        tol, most = _STOPS[self.solver]
-        tol = tol if self.tol is None else as_number(self.tol, "tol")
-        most = most if self.max_iter is None else as_count(self.max_iter, "max_iter")
-        rate = (
-            None if self.learning_rate is None else as_number(self.learning_rate, "learning_rate")
-        )
-        online = None
+        options = self._descent_options(alpha)
+        if one_pass:
+            options["max_iter"] = 1
+        online: _core.Online | None = None
         if self.solver == "online":
-            online = (
-                table.values,
-                labels.codes,
-                as_weights(sample_weight),
-                seed_from(self.random_state) if self.shuffle else None,
-            )
+            online = {
+                "table": table.values,
+                "labels": labels.codes,
+                "weights": as_weights(sample_weight),
+                "shuffle": seed_from(self.random_state) if self.shuffle else None,
+            }
         with Job(table, self.n_jobs) as run:
-            schedule = alpha, rate, tol, 1 if one_pass else most
-            model, losses, converged = _core.descend(moments.kernel, online, start, schedule, run)
-        if not converged and not one_pass:
+            descent = _core.descend(moments.kernel, online, start, options, run)
+        if not descent["converged"] and not one_pass:
             warn(
-                f"The descent is not within tol={tol:g} of the minimum after {most} iterations. "
-                "Raise max_iter, or use solver='exact'.",
+                f"The descent is not within tol={options['tol']:g} of the minimum after "
+                f"{options['max_iter']} iterations. Raise max_iter, or use solver='exact'.",
                 ConvergenceWarning,
             )
-        self.set_model(model)
-        self.loss_history_, self.n_iter_, self.converged_ = losses, len(losses) - 1, converged
+        self.set_functions(**descent["model"])
+        self.loss_history_ = descent["losses"]
+        self.n_iter_ = len(self.loss_history_) - 1
+        self.converged_ = descent["converged"]
+
+    def _descent_options(self, alpha: float) -> "_core.DescentOptions":
+        tol, most = _STOPS[self.solver]
+        rate = self.learning_rate
+        return {
+            "alpha": alpha,
+            "tol": tol if self.tol is None else as_number(self.tol, "tol"),
+            "max_iter": most if self.max_iter is None else as_count(self.max_iter, "max_iter"),
+            "learning_rate": None if rate is None else as_number(rate, "learning_rate"),
+        }
 
     def _warn_if_masked(self, values: Floats, what: str) -> None:
         if len(self.classes_) == 2:
             return
-        # A sample nearly always clears every class, at a fraction of the cost.
         unseen = ~self.weightless_classes()
-        sample = values[np.random.default_rng(0).integers(len(values), size=2048)]
+        sample = values[np.random.default_rng(0).integers(len(values), size=_MASKING_SAMPLE)]
         for rows in (
-            [values] if len(values) <= len(sample) else [sample, *np.array_split(values, 16)]
+            [values]
+            if len(values) <= len(sample)
+            else [sample, *np.array_split(values, _MASKING_PIECES)]
         ):
-            functions = self.rule_values(rows)
-            close = functions >= functions.max(axis=1, keepdims=True) - 1e-9
+            functions = self.discriminants(rows)
+            close = functions >= functions.max(axis=1, keepdims=True) - _TIE
             unseen &= ~close[close.sum(axis=1) == 1].any(axis=0)
             if not unseen.any():
                 return

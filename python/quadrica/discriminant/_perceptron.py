@@ -32,6 +32,8 @@ _VERDICTS = {
     False: "The data are not separable.",
     None: "Whether the data are separable is undecided.",
 }
+#: A spread below this share of its column's mean is a few roundings, so the column is constant.
+_ROUNDING = 1e-15
 
 
 class Perceptron(LinearClassifier):
@@ -119,51 +121,67 @@ class Perceptron(LinearClassifier):
         self.progress = progress
 
     def _begin(self, start: Functions, moments: Moments) -> _core.Perceptron:
-        origin, slopes, values = start
-        centre, scales = (
-            _standard(moments) if self.standardize else (0 * origin, np.ones(len(origin)))
-        )
-        return _core.Perceptron(
-            (centre, slopes, values + slopes @ (centre - origin)), scales.tolist()
-        )
+        """A perceptron with the functions ``start``, measured from the centre of its steps."""
+        origin = start.origin
+        slopes = start.slopes
+        if self.standardize:
+            centre, scales = _standard(moments)
+        else:
+            centre = np.zeros(len(origin))
+            scales = np.ones(len(origin))
+        values = start.values + slopes @ (centre - origin)
+        return _core.Perceptron(Functions(centre, slopes, values), scales.tolist())
+
+    def _correction(self) -> _core.PerceptronCorrection:
+        rules = {
+            "fixed": _core.PerceptronCorrection.FIXED,
+            "absolute": _core.PerceptronCorrection.ABSOLUTE,
+            "fractional": _core.PerceptronCorrection.fractional(
+                as_number(self.fraction, "fraction")
+            ),
+        }
+        return rules[as_choice(self.correction, "correction", rules)]
 
     def _train(
         self, state: _core.Perceptron, table: InputTable, labels: Labels, epochs: int, patience: int
     ) -> None:
-        settings = {
+        options: _core.PerceptronOptions = {
             "learning_rate": as_number(self.learning_rate, "learning_rate"),
-            "correction": as_choice(
-                self.correction, "correction", ("fixed", "absolute", "fractional")
-            ),
-            "fraction": as_number(self.fraction, "fraction"),
+            "correction": self._correction(),
             "shuffle": seed_from(self.random_state) if self.shuffle else None,
             "epochs": epochs,
             "patience": patience,
             "trace": bool(self.trace),
         }
         with Job(table, self.n_jobs, self.progress, "Perceptron") as run:
-            state.train(table.values, labels.codes, settings, run)
+            state.train(table.values, labels.codes, options, run)
 
     def fit(
         self, X: Data, y: Data, coef_init: Data | None = None, intercept_init: Data | None = None
     ) -> Self:
         """Fit to ``X``, of shape (m, n), and its labels ``y``, from the inits or from zero."""
         refuse_lazy(X, "X", *_SEQUENTIAL)
-        table, most = as_table(X), as_count(self.max_iter, "max_iter")
-        labels, patience = as_labels(y, len(table.values)), self.n_iter_no_change
+        table = as_table(X)
+        most = as_count(self.max_iter, "max_iter")
+        labels = as_labels(y, len(table.values))
+        patience = self.n_iter_no_change
         patience = most if patience is None else as_count(patience, "n_iter_no_change")
         moments = Moments.of_table(table, None, None, "variances", self.n_jobs)
         state = self._begin(starting_functions(coef_init, intercept_init, table, labels), moments)
         self._train(state, table, labels, most, patience)
         verdict: bool | None = True
         if not state.converged:
-            codes, count = labels.codes.view(np.intp), len(labels.classes)
+            codes = labels.codes.view(np.intp)
+            count = len(labels.classes)
             verdict = separable(table.values, codes, count, *_standard(moments), self.n_jobs)
             if verdict is not False and state.epochs < most:
                 self._train(state, table, labels, most - state.epochs, most)
-        functions, self.n_errors_ = state.best()
-        self.n_iter_, self.separable_ = state.epochs, self.n_errors_ == 0 or verdict
-        self._finish(state, functions, moments, table, labels)
+        pocket = state.best()
+        assert pocket is not None, "training with patience fills the pocket"
+        self.n_errors_ = pocket["errors"]
+        self.n_iter_ = state.epochs
+        self.separable_ = self.n_errors_ == 0 or verdict
+        self._finish(state, pocket["functions"], moments, table, labels)
         self.converged_ = self.n_errors_ == 0
         if not self.converged_:
             warn(" ".join(self.facts()), ConvergenceWarning)
@@ -184,7 +202,8 @@ class Perceptron(LinearClassifier):
         start = self.functions() if fitted else starting_functions(None, None, table, labels)
         state = self._begin(start, moments)
         self._train(state, table, labels, 1, 0)
-        self.n_iter_, self.separable_ = self.n_iter_ + 1 if fitted else 1, None
+        self.n_iter_ = self.n_iter_ + 1 if fitted else 1
+        self.separable_ = None
         self.__dict__.pop("n_errors_", None)
         self._finish(state, state.last(), moments, table, labels)
         self.converged_ = state.converged
@@ -198,13 +217,10 @@ class Perceptron(LinearClassifier):
         table: InputTable,
         labels: Labels,
     ) -> None:
-        columns = range(table.values.shape[1])
-        self.set_model(
-            {"functions": functions, "columns": columns, "separating": [], "shrinkage": 0.0}
-        )
+        self.set_functions(functions)
         self.moments_: Moments = moments
         self.classes_ = labels.classes
-        self.trace_ = _trace(state.trace(), functions) if self.trace else None
+        self.trace_ = _trace(state, functions.origin) if self.trace else None
         self.remember_columns(table)
 
     def facts(self) -> list[str]:
@@ -220,18 +236,18 @@ class Perceptron(LinearClassifier):
 
 def _standard(moments: Moments) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation. Rounding in a constant column is not magnified."""
-    centre, spread, _ = moments.kernel.spreads()
-    return centre, np.where(spread > 1e-15 * np.abs(centre), spread, np.abs(centre) + (centre == 0))
+    spreads = moments.kernel.spreads()
+    centre = spreads["mean"]
+    varies = spreads["total"] > _ROUNDING * np.abs(centre)
+    return centre, np.where(varies, spreads["total"], np.abs(centre) + (centre == 0))
 
 
-def _trace(cells: Floats, functions: Functions) -> dict[str, Any]:
-    origin, slopes, values = functions
-    visits = cells.reshape(-1, 3 + slopes.size + values.size)
-    coef = visits[:, 3 : 3 + slopes.size].reshape(-1, *slopes.shape)
+def _trace(state: _core.Perceptron, origin: Floats) -> dict[str, Any]:
+    visits = state.trace()
     return {
-        "row": visits[:, 0].astype(np.intp),
-        "value": visits[:, 1],
-        "updated": visits[:, 2].astype(bool),
-        "coef": coef,
-        "intercept": visits[:, -values.size :] - coef @ origin,
+        "row": visits["row"].view(np.intp),
+        "value": visits["value"],
+        "updated": visits["updated"],
+        "coef": visits["slopes"],
+        "intercept": visits["origin_values"] - visits["slopes"] @ origin,
     }

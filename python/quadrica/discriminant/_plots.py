@@ -10,13 +10,14 @@ from ..base.plots import axes_or_new, colours, draw_classes, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._gaussian import LinearDiscriminant
+    from ._lda import LinearDiscriminant
 
 
 def draw_canonical(
     model: "LinearDiscriminant", X: Data, y: Data | None, ax: "Axes | None"
 ) -> "Axes":
-    scores, ax = np.asarray(model.transform(X)), axes_or_new(ax)
+    scores = np.asarray(model.transform(X))
+    ax = axes_or_new(ax)
     if scores.shape[1] == 0:
         raise ValueError("the model has no canonical variate to plot")
     labels = model.predict(X) if y is None else to_numpy(y).ravel()

@@ -2,10 +2,11 @@
 
 from ..plugins import Method, hookimpl
 from ._fisher import FisherDiscriminant
-from ._gaussian import LinearDiscriminant, QuadraticDiscriminant
+from ._lda import LinearDiscriminant
 from ._least_squares import LeastSquaresClassifier
 from ._perceptron import Perceptron
 from ._prototype import NearestPrototype
+from ._qda import QuadraticDiscriminant
 
 
 @hookimpl

@@ -106,7 +106,8 @@ class NearestPrototype(MomentClassifier):
         self._set(moments.means[has_weight], labels.classes[has_weight])
 
     def _set(self, prototypes: Floats, owners: NDArray[Any]) -> None:
-        self.prototypes_, self.prototype_labels_ = prototypes, owners
+        self.prototypes_ = prototypes
+        self.prototype_labels_ = owners
         self.used_columns_ = np.arange(prototypes.shape[1])
 
     def decision_rule(self) -> _core.DecisionRule:
@@ -132,10 +133,11 @@ class NearestPrototype(MomentClassifier):
         return _half_squares(self.prototypes_)
 
     def _evaluate(self, X: Data, origin: Floats) -> Floats:
-        table, slopes = self.new_rows(X), self.prototypes_ - origin
-        rule = _core.DecisionRule.linear((origin, slopes, _half_squares(slopes)), False)
+        table = self.new_rows(X)
+        slopes = self.prototypes_ - origin
+        rule = _core.LinearFunctions(origin, slopes, _half_squares(slopes)).evaluator()
         with Job(table, self.n_jobs) as run:
-            return rule.values(table.values, "plain", run)
+            return rule.discriminants(table.values, run)
 
     @rowwise
     def linear_functions(self, X: Data) -> Floats:
@@ -168,8 +170,10 @@ class NearestPrototype(MomentClassifier):
         self.require_fit()
         if max(as_count(i, "i", 0), as_count(j, "j", 0)) >= len(self.prototypes_):
             raise ValueError(f"there are {len(self.prototypes_)} prototypes, got i={i} and j={j}")
-        first, second = self.prototypes_[i], self.prototypes_[j]
-        coef, middle = first - second, (first + second) / 2
+        first = self.prototypes_[i]
+        second = self.prototypes_[j]
+        coef = first - second
+        middle = (first + second) / 2
         # In this unit the sum cannot meet infinities of both signs.
         unit = math.ldexp(1, math.frexp(np.abs(coef).max())[1] - 1)
         return Boundary(coef, -float(coef / unit @ middle) * unit)

@@ -1,26 +1,34 @@
-"""Whether linear functions can get every row right, by linear programming on a growing subset."""
+"""Whether linear functions can get every row right, by linear programming on a growing subset.
+
+This stays in Python because it rests on SciPy's linear programming, and the crate has no such
+solver. It only explains a perceptron that has not converged.
+"""
 
 import numpy as np
 
-from .. import _core
 from ..base import Functions
 from ..base.checks import Floats, Indices
 from ..base.rows import Job
 
 #: Past these, the programs cost more than the answer is worth.
-_MOST_WEIGHTS, _MOST_ROUNDS = 400, 20
+_MOST_WEIGHTS = 400
+_MOST_ROUNDS = 20
+#: A margin of fewer standard deviations than this is within the solver's tolerance of none.
+_LEAST_MARGIN = 1e-9
+#: The weights are tried in the data's units, where a smaller scale would overflow them.
+_LEAST_SCALE = 1e-307
 
 
 def _leads(values: Floats, codes: Indices, functions: Functions, n_jobs: int | None) -> Floats:
     """By how much each row's own class leads its strongest rival."""
     with Job(None, n_jobs) as run:
-        origin, slopes, at_origin = functions
-        if len(slopes) == 2:
-            second = _core.DecisionRule.linear((origin, slopes[1:], at_origin[1:]), False)
-            return second.values(values, "plain", run).ravel() * (2 * codes - 1)
-        scores = _core.DecisionRule.linear(functions, True).values(values, "plain", run)
+        if len(functions.values) == 2:
+            second = Functions(functions.origin, functions.slopes[1:], functions.values[1:])
+            return second.evaluator().discriminants(values, run).ravel() * (2 * codes - 1)
+        scores = functions.rule().discriminants(values, run)
     rows = np.arange(len(codes))
-    own, scores[rows, codes] = scores[rows, codes], -np.inf
+    own = scores[rows, codes]
+    scores[rows, codes] = -np.inf
     return own - scores.max(axis=1)
 
 
@@ -46,9 +54,9 @@ def separable(
     margin over 1e-9 of a standard deviation. None if neither is settled within the limits."""
     m, n = values.shape
     unknowns = (classes - 1) * (n + 1)
-    # The weights are tried in the data's units, where a smaller scale would overflow them.
-    if unknowns > _MOST_WEIGHTS or scales.min() < 1e-307:
+    if unknowns > _MOST_WEIGHTS or scales.min() < _LEAST_SCALE:
         return None
+    # By Cover's theorem, random labels stop being separable at about twice the unknowns.
     batch = 3 * (n + 1) + 2 * unknowns
     subset = (
         np.unique(np.random.default_rng(0).integers(m, size=batch))
@@ -61,10 +69,10 @@ def separable(
         if found is None:
             return None
         margin, weights = found
-        if margin <= 1e-9:
+        if margin <= _LEAST_MARGIN:
             return False
         leads = _leads(
-            values, codes, (centre, weights[:, :n] / scales, weights[:, n].copy()), n_jobs
+            values, codes, Functions(centre, weights[:, :n] / scales, weights[:, n].copy()), n_jobs
         )
         if leads.min() > 0:
             return True

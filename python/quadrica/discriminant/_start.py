@@ -10,13 +10,15 @@ def starting_functions(
     coef: Data | None, intercept: Data | None, table: InputTable, labels: Labels
 ) -> Functions:
     """The functions given, in the user's units, with zeros for what is not given."""
-    n, count = table.values.shape[1], len(labels.classes)
+    n = table.values.shape[1]
+    count = len(labels.classes)
     count = 1 if count == 2 else count
-    slopes, values = np.zeros((count, n)), np.zeros(count)
+    slopes = np.zeros((count, n))
+    values = np.zeros(count)
     for name, given, out in ("coef_init", coef, slopes), ("intercept_init", intercept, values):
         if given is not None:
             array = as_array(given, name)
             if array.squeeze().shape != out.squeeze().shape or not np.isfinite(array).all():
                 raise ValueError(f"{name} must be finite and of shape {out.shape}, got {given!r}")
             out[...] = array.reshape(out.shape)
-    return np.zeros(n), slopes, values
+    return Functions(np.zeros(n), slopes, values)

@@ -59,7 +59,9 @@ class _Base(QuadraticClassifier):
         _insert_weightless(fit, labels.has_weight)
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
-        self.set_rule([c["ellipsoid"] for c in classes], fit, table.names)
+        self.set_rule(
+            [c["ellipsoid"] for c in classes], fit["intercepts"], fit["columns"], table.names
+        )
         self.classes_ = labels.names
         self.beta_ = betas
         self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (

@@ -149,6 +149,9 @@ fn in_python_terms(error: &Error) -> String {
         Error::EmptyPartitions => {
             "there are no rows, or sample_weight is zero for every one".into()
         }
+        Error::PooledMoments | Error::DiagonalMoments => {
+            format!("{error}; take them with keep='classes'")
+        }
         Error::EmptyMoments => "a summary needs a class, a column, and positive units".into(),
         Error::TooFewRows { rows, columns, needed } => format!(
             "a robust fit to {columns} columns needs at least {needed} rows, but n_samples={rows}"

@@ -1,82 +1,109 @@
-//! Gaussian estimates and discriminants.
+//! Gaussian estimates and discriminants. Results go back as dictionaries of named fields.
 
 use nalgebra::DMatrix;
-use numpy::{IntoPyArray, ToPyArray};
+use numpy::{IntoPyArray, PyArrayMethods, ToPyArray};
 use pyo3::prelude::*;
-use quadrica::discriminant::{
-    self as kernel, Correction, LinearFunctions, Method, Shrinkage, descent, perceptron,
-};
+use quadrica::discriminant::{self as kernel, Method, descent};
 
-use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, raise};
+use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, owned, raise};
+use crate::decision::DecisionRule;
 use crate::moments::ClassMoments;
 use crate::quadratic_form::Ellipsoid;
-use crate::run::Run;
+use crate::run::{Run, passes};
 
-/// `(origin, slopes with one row a function, values at the origin)`.
-#[derive(FromPyObject)]
-pub struct Functions<'py>(Vector<'py>, Matrix<'py>, Vector<'py>);
-type Arrays<'py> = (Array<'py>, Grid<'py>, Array<'py>);
+/// The linear functions ``values + (x - origin) @ slopes.T``, with one row of ``slopes`` a function.
+///
+/// There is one a class, or for two classes just one, which is positive for the second. All three
+/// are arrays of float64. An ``origin`` among the data keeps the digits that an intercept would cancel.
+#[pyclass(frozen, module = "quadrica._core")]
+pub struct LinearFunctions(pub kernel::LinearFunctions);
 
-impl Functions<'_> {
-    pub fn owned(&self) -> PyResult<LinearFunctions> {
-        let by_row = self.1.as_array();
-        let slopes = DMatrix::from_iterator(by_row.ncols(), by_row.nrows(), by_row.iter().copied());
-        Ok(LinearFunctions {
-            origin: self.0.as_array().to_vec().into(),
-            slopes,
-            values: self.2.as_array().to_vec().into(),
+#[pymethods]
+impl LinearFunctions {
+    #[new]
+    fn new(origin: Vector, slopes: Matrix, values: Vector) -> Self {
+        let by_row = slopes.as_array();
+        Self(kernel::LinearFunctions {
+            origin: origin.as_array().to_vec().into(),
+            slopes: DMatrix::from_iterator(by_row.ncols(), by_row.nrows(), by_row.iter().copied()),
+            values: values.as_array().to_vec().into(),
         })
+    }
+
+    /// The point that the functions are measured from.
+    #[getter]
+    fn origin<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.0.origin.as_slice().to_pyarray(py)
+    }
+
+    /// One row a function.
+    #[getter]
+    fn slopes<'py>(&self, py: Python<'py>) -> PyResult<Grid<'py>> {
+        let (columns, functions) = self.0.slopes.shape();
+        self.0.slopes.as_slice().to_pyarray(py).reshape([functions, columns])
+    }
+
+    /// Each function's value at the origin.
+    #[getter]
+    fn values<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.0.values.as_slice().to_pyarray(py)
+    }
+
+    /// The same functions, but the classes that are ``excluded`` always lose.
+    fn never_predicting(&self, excluded: Vec<bool>) -> PyResult<Self> {
+        self.0.clone().never_predicting(&excluded).map(Self).map_err(raise)
+    }
+
+    /// The rule with one discriminant a class.
+    fn rule(&self) -> PyResult<DecisionRule> {
+        self.0.rule().map(DecisionRule).map_err(raise)
+    }
+
+    /// The rule whose discriminants are just these functions.
+    fn evaluator(&self) -> PyResult<DecisionRule> {
+        self.0.evaluator().map(DecisionRule).map_err(raise)
     }
 }
 
-fn arrays(py: Python<'_>, functions: LinearFunctions) -> Arrays<'_> {
-    let LinearFunctions { origin, slopes, values } = functions;
-    (
-        origin.as_slice().to_pyarray(py),
-        grid(py, slopes.data.into(), origin.len()),
-        values.as_slice().to_pyarray(py),
-    )
-}
+#[pyclass(frozen, module = "quadrica._core")]
+pub struct Shrinkage(kernel::Shrinkage);
 
-/// `None`, a share, or any string for automatic.
-#[derive(FromPyObject)]
-pub enum Share {
-    Fixed(Option<f64>),
-    Auto(#[allow(dead_code, reason = "only its type matters")] String),
-}
+#[pymethods]
+impl Shrinkage {
+    #[classattr]
+    const NONE: Self = Self(kernel::Shrinkage::None);
+    #[classattr]
+    const AUTO: Self = Self(kernel::Shrinkage::Auto);
 
-impl From<Share> for Shrinkage {
-    fn from(share: Share) -> Self {
-        match share {
-            Share::Fixed(share) => share.map_or(Self::None, Self::Fixed),
-            Share::Auto(_) => Self::Auto,
-        }
+    #[staticmethod]
+    fn fixed(share: f64) -> Self {
+        Self(kernel::Shrinkage::Fixed(share))
     }
 }
 
 /// The multiply-adds in factorising one covariance for each of `count` classes.
-fn factorising(summary: &ClassMoments, count: usize) -> f64 {
-    (summary.0.units().len() as f64 + 8.0).powi(3) * count as f64
+fn factorising(columns: usize, count: usize) -> f64 {
+    (columns as f64 + 8.0).powi(3) * count as f64
 }
 
 #[derive(IntoPyObject)]
-pub struct Model<'py> {
-    functions: Arrays<'py>,
+pub struct Model {
+    functions: LinearFunctions,
     columns: Vec<usize>,
     separating: Vec<usize>,
     shrinkage: f64,
 }
 
-impl<'py> Model<'py> {
-    fn new(py: Python<'py>, (functions, treatment): (LinearFunctions, kernel::Treatment)) -> Self {
+impl Model {
+    fn new(functions: kernel::LinearFunctions, treatment: kernel::Treatment) -> Self {
         let kernel::Treatment { columns, separating, shrinkage } = treatment;
-        Self { functions: arrays(py, functions), columns, separating, shrinkage }
+        Self { functions: LinearFunctions(functions), columns, separating, shrinkage }
     }
 }
 
 #[derive(IntoPyObject)]
 pub struct Linear<'py> {
-    model: Model<'py>,
+    model: Model,
     priors: Array<'py>,
     scalings: Grid<'py>,
     ratios: Array<'py>,
@@ -86,59 +113,69 @@ pub struct Linear<'py> {
 #[pyfunction]
 pub fn linear<'py>(
     py: Python<'py>,
-    summary: &ClassMoments,
+    moments: &ClassMoments,
     priors: Option<Vec<f64>>,
-    shrinkage: Share,
+    shrinkage: &Shrinkage,
     run: Run,
 ) -> PyResult<Linear<'py>> {
-    let kernel::Linear { functions, priors, scalings, ratios, wilks_lambda, treatment } =
-        run.go(py, factorising(summary, 1), |_| {
-            kernel::linear(&summary.0, priors.as_deref(), shrinkage.into())
-        })?;
-    let (model, scalings) = (Model::new(py, (functions, treatment)), scalings.to_pyarray(py));
+    let work = factorising(moments.0.units().len(), 1);
+    let fit = run.go(py, work, |_| kernel::linear(&moments.0, priors.as_deref(), shrinkage.0))?;
     Ok(Linear {
-        model,
-        priors: priors.into_pyarray(py),
-        scalings,
-        ratios: ratios.into_pyarray(py),
-        wilks_lambda,
+        model: Model::new(fit.functions, fit.treatment),
+        priors: fit.priors.into_pyarray(py),
+        scalings: fit.scalings.to_pyarray(py),
+        ratios: fit.ratios.into_pyarray(py),
+        wilks_lambda: fit.wilks_lambda,
     })
+}
+
+#[pyfunction]
+pub fn wilks_pvalue(moments: &ClassMoments, wilks_lambda: f64, columns: usize) -> Option<f64> {
+    kernel::wilks_test(&moments.0, wilks_lambda, columns).map(|test| test.pvalue)
+}
+
+#[pyfunction]
+pub fn standardized_scalings<'py>(
+    py: Python<'py>,
+    moments: &ClassMoments,
+    scalings: Matrix,
+) -> PyResult<Grid<'py>> {
+    let standardized = kernel::standardized_scalings(&moments.0, &owned(&scalings));
+    Ok(standardized.map_err(raise)?.to_pyarray(py))
 }
 
 #[pyfunction]
 pub fn pooled_ellipsoid(
     py: Python,
-    summary: &ClassMoments,
-    shrinkage: Share,
+    moments: &ClassMoments,
+    shrinkage: &Shrinkage,
 ) -> PyResult<Ellipsoid> {
-    py.detach(|| kernel::pooled_ellipsoid(&summary.0, shrinkage.into()))
-        .map(Ellipsoid)
-        .map_err(raise)
+    py.detach(|| kernel::pooled_ellipsoid(&moments.0, shrinkage.0)).map(Ellipsoid).map_err(raise)
 }
 
 #[pyfunction]
-pub fn fisher<'py>(
-    py: Python<'py>,
-    summary: &ClassMoments,
-    k: Option<[f64; 2]>,
-) -> PyResult<Model<'py>> {
-    Ok(Model::new(py, py.detach(|| kernel::fisher(&summary.0, k)).map_err(raise)?))
+pub fn fisher(py: Python, moments: &ClassMoments, k: Option<[f64; 2]>) -> PyResult<Model> {
+    let (functions, treatment) = py.detach(|| kernel::fisher(&moments.0, k)).map_err(raise)?;
+    Ok(Model::new(functions, treatment))
 }
 
 #[pyfunction]
-pub fn least_squares<'py>(
-    py: Python<'py>,
-    summary: &ClassMoments,
-    alpha: f64,
-) -> PyResult<Model<'py>> {
-    Ok(Model::new(py, py.detach(|| kernel::least_squares(&summary.0, alpha)).map_err(raise)?))
+pub fn least_squares(py: Python, moments: &ClassMoments, alpha: f64) -> PyResult<Model> {
+    let (functions, treatment) =
+        py.detach(|| kernel::least_squares(&moments.0, alpha)).map_err(raise)?;
+    Ok(Model::new(functions, treatment))
+}
+
+#[derive(IntoPyObject)]
+pub struct Gaussian {
+    ellipsoid: Ellipsoid,
+    is_rough: bool,
 }
 
 #[pyfunction]
-pub fn gaussian(py: Python, summary: &ClassMoments) -> PyResult<(Ellipsoid, bool)> {
-    let kernel::Gaussian { ellipsoid, is_rough } =
-        py.detach(|| kernel::gaussian(&summary.0)).map_err(raise)?;
-    Ok((Ellipsoid(ellipsoid), is_rough))
+pub fn gaussian(py: Python, moments: &ClassMoments) -> PyResult<Gaussian> {
+    let fit = py.detach(|| kernel::gaussian(&moments.0)).map_err(raise)?;
+    Ok(Gaussian { ellipsoid: Ellipsoid(fit.ellipsoid), is_rough: fit.is_rough })
 }
 
 #[derive(IntoPyObject)]
@@ -156,127 +193,126 @@ pub struct Quadratic {
 #[pyfunction]
 pub fn quadratic(
     py: Python,
-    summary: &ClassMoments,
+    moments: &ClassMoments,
     priors: Option<Vec<f64>>,
-    shrinkage: Share,
+    shrinkage: &Shrinkage,
     run: Run,
 ) -> PyResult<Quadratic> {
-    let work = factorising(summary, summary.0.classes().len());
-    let kernel::Quadratic {
-        ellipsoids,
-        intercepts,
-        priors,
-        shrinkage,
-        ranks,
-        pooling,
-        treatment,
-        ..
-    } = run.go(py, work, |control| {
-        kernel::quadratic(&summary.0, priors.as_deref(), shrinkage.into(), control)
+    let work = factorising(moments.0.units().len(), moments.0.classes().len());
+    let fit = run.go(py, work, |control| {
+        kernel::quadratic(&moments.0, priors.as_deref(), shrinkage.0, control)
     })?;
-    let ellipsoids = ellipsoids.into_iter().map(Ellipsoid).collect();
-    let kernel::Treatment { columns, separating, .. } = treatment;
-    Ok(Quadratic { ellipsoids, intercepts, priors, shrinkage, ranks, pooling, columns, separating })
+    Ok(Quadratic {
+        ellipsoids: fit.ellipsoids.into_iter().map(Ellipsoid).collect(),
+        intercepts: fit.intercepts,
+        priors: fit.priors,
+        shrinkage: fit.shrinkage,
+        ranks: fit.ranks,
+        pooling: fit.pooling,
+        columns: fit.treatment.columns,
+        separating: fit.treatment.separating,
+    })
 }
 
-/// `schedule` is `(alpha, learning_rate, tol, max_iter)`, and `online` adds the seed of a shuffle.
 #[pyfunction]
-pub fn descend<'py>(
+pub fn leave_one_out_linear<'py>(
     py: Python<'py>,
-    summary: &ClassMoments,
-    online: Option<(Table, Indices, Option<Vector>, Option<u64>)>,
-    start: Option<Functions>,
-    schedule: (f64, Option<f64>, f64, usize),
+    table: Table,
+    labels: Indices,
+    classes: usize,
+    priors: Option<Vec<f64>>,
+    shrinkage: &Shrinkage,
     run: Run,
-) -> PyResult<(Model<'py>, Array<'py>, bool)> {
-    let method = match &online {
-        Some((table, labels, weights, shuffle)) => Method::Online {
-            rows: table.rows()?,
-            labels: labels.as_slice()?,
-            weights: optional(weights)?,
-            shuffle: *shuffle,
-        },
-        None => Method::Batch,
-    };
-    let (start, (alpha, learning_rate, tol, max_iter)) =
-        (start.map(|start| start.owned()).transpose()?, schedule);
-    let options = descent::Options { alpha, learning_rate, tol, max_iter };
-    let kernel::Descent { functions, treatment, losses, converged } =
-        run.go(py, f64::INFINITY, |control| {
-            kernel::descend(&summary.0, method, start.as_ref(), options, control)
-        })?;
-    Ok((Model::new(py, (functions, treatment)), losses.into_pyarray(py), converged))
+) -> PyResult<Grid<'py>> {
+    let rows = table.rows()?;
+    let labels = labels.as_slice()?;
+    let work = passes(rows, 3) + factorising(rows.columns(), 2);
+    let posteriors = run.go(py, work, |control| {
+        kernel::leave_one_out_linear(rows, labels, classes, priors.as_deref(), shrinkage.0, control)
+    })?;
+    Ok(grid(py, posteriors, classes))
 }
 
-#[pyclass(module = "quadrica._core")]
-pub struct Perceptron(kernel::Perceptron);
+#[pyfunction]
+pub fn leave_one_out_quadratic<'py>(
+    py: Python<'py>,
+    table: Table,
+    labels: Indices,
+    classes: usize,
+    priors: Option<Vec<f64>>,
+    shrinkage: &Shrinkage,
+    run: Run,
+) -> PyResult<Grid<'py>> {
+    let rows = table.rows()?;
+    let labels = labels.as_slice()?;
+    let work = passes(rows, 2 + classes) + factorising(rows.columns(), classes);
+    let posteriors = run.go(py, work, |control| {
+        kernel::leave_one_out_quadratic(
+            rows,
+            labels,
+            classes,
+            priors.as_deref(),
+            shrinkage.0,
+            control,
+        )
+    })?;
+    Ok(grid(py, posteriors, classes))
+}
+
+/// The rows of a row-by-row descent.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Online<'py> {
+    table: Table<'py>,
+    labels: Indices<'py>,
+    weights: Option<Vector<'py>>,
+    shuffle: Option<u64>,
+}
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Settings {
-    learning_rate: f64,
-    correction: String,
-    fraction: f64,
-    shuffle: Option<u64>,
-    epochs: usize,
-    patience: usize,
-    trace: bool,
+pub struct DescentOptions {
+    alpha: f64,
+    learning_rate: Option<f64>,
+    tol: f64,
+    max_iter: usize,
 }
 
-#[pymethods]
-impl Perceptron {
-    #[new]
-    fn new(start: Functions, scales: Vec<f64>) -> PyResult<Self> {
-        kernel::Perceptron::new(&start.owned()?, scales.into()).map(Self).map_err(raise)
-    }
+#[derive(IntoPyObject)]
+pub struct Descent<'py> {
+    model: Model,
+    losses: Array<'py>,
+    converged: bool,
+}
 
-    fn train(
-        &mut self,
-        py: Python,
-        table: Table,
-        labels: Indices,
-        settings: Settings,
-        run: Run,
-    ) -> PyResult<()> {
-        let Settings { learning_rate, correction, fraction, shuffle, epochs, patience, trace } =
-            settings;
-        let correction = match correction.as_str() {
-            "absolute" => Correction::Absolute,
-            "fractional" => Correction::Fractional(fraction),
-            _ => Correction::Fixed,
-        };
-        let options =
-            perceptron::Options { learning_rate, correction, shuffle, epochs, patience, trace };
-        let (rows, labels) = (table.rows()?, labels.as_slice()?);
-        let work = 10.0 * epochs as f64 * (rows.len() * (rows.columns() + 8)) as f64;
-        run.go(py, work, |control| self.0.train(rows, labels, options, control))
-    }
-
-    #[getter]
-    fn epochs(&self) -> usize {
-        self.0.epochs
-    }
-
-    #[getter]
-    fn converged(&self) -> bool {
-        self.0.converged
-    }
-
-    fn last<'py>(&self, py: Python<'py>) -> Arrays<'py> {
-        arrays(py, self.0.last())
-    }
-
-    fn best<'py>(&self, py: Python<'py>) -> Option<(Arrays<'py>, usize)> {
-        self.0.best().map(|(functions, wrong)| (arrays(py, functions), wrong))
-    }
-
-    /// For each visit: the row, its value, whether it moved the weights, then all the slopes and
-    /// all the values at the origin.
-    fn trace<'py>(&self, py: Python<'py>) -> Array<'py> {
-        let cells = self.0.trace.iter().flat_map(|step| {
-            let weights = step.functions.slopes.iter().chain(&step.functions.values).copied();
-            [step.row as f64, step.value, f64::from(step.updated)].into_iter().chain(weights)
-        });
-        cells.collect::<Vec<f64>>().into_pyarray(py)
-    }
+/// Without `online`, each step is on all the rows that the moments were taken of.
+#[pyfunction]
+pub fn descend<'py>(
+    py: Python<'py>,
+    moments: &ClassMoments,
+    online: Option<Online>,
+    start: Option<&LinearFunctions>,
+    options: DescentOptions,
+    run: Run,
+) -> PyResult<Descent<'py>> {
+    let method = match &online {
+        Some(online) => Method::Online {
+            rows: online.table.rows()?,
+            labels: online.labels.as_slice()?,
+            weights: optional(&online.weights)?,
+            shuffle: online.shuffle,
+        },
+        None => Method::Batch,
+    };
+    let start = start.map(|start| &start.0);
+    let DescentOptions { alpha, learning_rate, tol, max_iter } = options;
+    let options = descent::Options { alpha, learning_rate, tol, max_iter };
+    let fit = run.go(py, f64::INFINITY, |control| {
+        kernel::descend(&moments.0, method, start, options, control)
+    })?;
+    Ok(Descent {
+        model: Model::new(fit.functions, fit.treatment),
+        losses: fit.losses.into_pyarray(py),
+        converged: fit.converged,
+    })
 }

@@ -11,6 +11,7 @@ mod growth;
 mod moments;
 #[cfg(target_os = "linux")]
 mod pages;
+mod perceptron;
 mod quadratic_form;
 mod robust;
 mod run;
@@ -26,16 +27,20 @@ mod _core {
     use crate::decision::DecisionRule;
     #[pymodule_export]
     use crate::discriminant::{
-        Perceptron, descend, fisher, gaussian, least_squares, linear, pooled_ellipsoid, quadratic,
+        LinearFunctions, Shrinkage, descend, fisher, gaussian, least_squares, leave_one_out_linear,
+        leave_one_out_quadratic, linear, pooled_ellipsoid, quadratic, standardized_scalings,
+        wilks_pvalue,
     };
     #[pymodule_export]
     use crate::distributed::{answer, held_values, merge_replies};
     #[pymodule_export]
     use crate::ellipsoid::{ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas};
     #[pymodule_export]
-    use crate::moments::{ClassMoments, group_items};
+    use crate::moments::{ClassMoments, Keep, group_items};
     #[pymodule_export]
-    use crate::quadratic_form::Ellipsoid;
+    use crate::perceptron::{Perceptron, PerceptronCorrection};
+    #[pymodule_export]
+    use crate::quadratic_form::{Axes, Ellipsoid};
     #[pymodule_export]
     use crate::robust::{
         Correction, RobustCriterion, discoveries, fit_robust, flagging_threshold, least_flagged,
@@ -51,6 +56,8 @@ mod _core {
 
     #[pymodule_export]
     const GROWTH_FIELDS: [&str; 25] = crate::growth::FIELDS;
+    #[pymodule_export]
+    const NEVER: f64 = quadrica::discriminant::NEVER;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

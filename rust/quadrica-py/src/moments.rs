@@ -14,6 +14,45 @@ use crate::run::{Run, passes};
 #[pyclass(frozen, module = "quadrica._core")]
 pub struct ClassMoments(pub quadrica::ClassMoments);
 
+/// Which scatters to keep.
+#[pyclass(frozen, eq, from_py_object, rename_all = "UPPERCASE", module = "quadrica._core")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    /// That of each class.
+    Classes,
+    /// Only their sum.
+    Pooled,
+    /// Only their diagonals.
+    Variances,
+}
+
+impl Keep {
+    fn detail(self) -> Detail {
+        match self {
+            Self::Classes | Self::Pooled => Detail::Covariances,
+            Self::Variances => Detail::Variances,
+        }
+    }
+
+    fn apply(self, moments: quadrica::ClassMoments) -> quadrica::Result<quadrica::ClassMoments> {
+        if self == Self::Pooled && !moments.is_pooled() { moments.pooled() } else { Ok(moments) }
+    }
+}
+
+#[derive(IntoPyObject)]
+struct Parts<'py> {
+    units: Vec<f64>,
+    classes: Vec<Class<Grid<'py>>>,
+}
+
+#[derive(IntoPyObject)]
+struct Spreads<'py> {
+    mean: Array<'py>,
+    total: Array<'py>,
+    within: Array<'py>,
+}
+
+/// One class as it is saved. The keys and the names of the forms are part of the file format.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
 struct Class<M> {
@@ -29,25 +68,27 @@ impl ClassMoments {
     /// Without `labels`, all rows are one class.
     #[new]
     fn new(
-        py: Python,
-        data: (Table, Option<Indices>, Option<Vector>),
+        table: Table,
+        labels: Option<Indices>,
+        weights: Option<Vector>,
         classes: usize,
-        keep: &str,
+        keep: Keep,
         run: Run,
+        py: Python,
     ) -> PyResult<Self> {
-        let (rows, weights) = (data.0.rows()?, optional(&data.2)?);
-        let labels = data.1.as_ref().map(|labels| labels.as_slice()).transpose()?;
-        let detail = if keep == "variances" { Detail::Variances } else { Detail::Covariances };
-        let summary = run.go(py, passes(rows, 2), |control| {
-            let summary = match labels {
+        let rows = table.rows()?;
+        let weights = optional(&weights)?;
+        let labels = labels.as_ref().map(|labels| labels.as_slice()).transpose()?;
+        let detail = keep.detail();
+        let moments = run.go(py, passes(rows, 2), |control| {
+            keep.apply(match labels {
                 Some(labels) => quadrica::ClassMoments::by_class(
                     rows, labels, classes, weights, detail, control,
                 )?,
                 None => quadrica::ClassMoments::of(rows, weights, detail, control)?,
-            };
-            if keep == "pooled" { summary.pooled() } else { Ok(summary) }
+            })
         })?;
-        Ok(Self(summary))
+        Ok(Self(moments))
     }
 
     #[staticmethod]
@@ -69,29 +110,33 @@ impl ClassMoments {
         quadrica::ClassMoments::new(units.into(), classes).map(Self).map_err(raise)
     }
 
-    fn to_parts<'py>(&self, py: Python<'py>) -> (Vec<f64>, Vec<Class<Grid<'py>>>) {
+    fn to_parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
         let convert = |class: &Moments| {
             let (form, scatter) = match &class.scatter {
                 Scatter::Full(matrix) => ("full", matrix.to_pyarray(py)),
                 Scatter::Root(root) => ("root", root.to_pyarray(py)),
                 Scatter::Diagonal(diagonal) => ("diagonal", diagonal.to_pyarray(py)),
             };
-            let (origin, offset) =
-                (class.origin.as_slice().to_vec(), class.offset.as_slice().to_vec());
+            let origin = class.origin.as_slice().to_vec();
+            let offset = class.offset.as_slice().to_vec();
             Class { weight: class.weight, origin, offset, form: form.into(), scatter }
         };
-        (self.0.units().as_slice().to_vec(), self.0.classes().iter().map(convert).collect())
+        Parts {
+            units: self.0.units().as_slice().to_vec(),
+            classes: self.0.classes().iter().map(convert).collect(),
+        }
     }
 
     fn normalised(&self) -> Self {
         Self(self.0.clone().normalised())
     }
 
-    fn merged(&self, py: Python, other: &Self, pool: bool) -> PyResult<Self> {
-        let merged = py.detach(|| {
-            self.0.merged(&other.0).and_then(|all| if pool { all.pooled() } else { Ok(all) })
-        });
-        merged.map(Self).map_err(raise)
+    fn merged(&self, py: Python, other: &Self, keep: Keep) -> PyResult<Self> {
+        py.detach(|| keep.apply(self.0.merged(&other.0)?)).map(Self).map_err(raise)
+    }
+
+    fn arranged(&self, places: Vec<Option<usize>>) -> PyResult<Self> {
+        self.0.arranged(&places).map(Self).map_err(raise)
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> Array<'py> {
@@ -102,17 +147,25 @@ impl ClassMoments {
         self.0.means().transpose().to_pyarray(py)
     }
 
-    /// The mean and standard deviation of all classes together, and the pooled one within them.
-    fn spreads<'py>(&self, py: Python<'py>) -> PyResult<[Array<'py>; 3]> {
-        let (units, total) = (self.0.units(), self.0.total().map_err(raise)?);
-        let within: DVector<f64> =
-            self.0.classes().iter().map(|class| class.scatter.diagonal()).sum();
-        let deviation =
-            |squares: DVector<f64>| squares.map(|x| (x / total.weight).sqrt()).component_mul(units);
-        let mean = &total.origin + total.offset.component_mul(units);
-        Ok([mean, deviation(total.scatter.diagonal()), deviation(within)]
-            .map(|values| values.as_slice().to_pyarray(py)))
+    fn covariances<'py>(&self, py: Python<'py>) -> PyResult<Vec<Grid<'py>>> {
+        let covariances = py.detach(|| self.0.covariances()).map_err(raise)?;
+        Ok(covariances.into_iter().map(|covariance| covariance.to_pyarray(py)).collect())
     }
+
+    fn spreads<'py>(&self, py: Python<'py>) -> PyResult<Spreads<'py>> {
+        let spreads = self.0.spreads().map_err(raise)?;
+        Ok(Spreads {
+            mean: spreads.mean.as_slice().to_pyarray(py),
+            total: spreads.total.as_slice().to_pyarray(py),
+            within: spreads.within.as_slice().to_pyarray(py),
+        })
+    }
+}
+
+#[derive(IntoPyObject)]
+pub struct ItemGroups<'py> {
+    first: Vec<usize>,
+    of_row: Array<'py, usize>,
 }
 
 /// The position of the first item of each distinct value, and each item's number among those.
@@ -121,9 +174,10 @@ pub fn group_items<'py>(
     bytes: PyReadonlyArray1<'py, u8>,
     width: NonZero<usize>,
     run: Run,
-) -> PyResult<(Vec<usize>, Array<'py, usize>)> {
-    let (py, bytes) = (bytes.py(), bytes.as_slice()?);
+) -> PyResult<ItemGroups<'py>> {
+    let py = bytes.py();
+    let bytes = bytes.as_slice()?;
     let Groups { first, of_row } =
         run.go(py, 10.0 * bytes.len() as f64, |control| Groups::of_items(bytes, width, control))?;
-    Ok((first, of_row.into_pyarray(py)))
+    Ok(ItemGroups { first, of_row: of_row.into_pyarray(py) })
 }

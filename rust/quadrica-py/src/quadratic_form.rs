@@ -1,17 +1,19 @@
 //! The ellipsoid that every scatter estimate is expressed as.
 
-use numpy::{IntoPyArray, ToPyArray};
+use numpy::{IntoPyArray, PyArrayMethods, ToPyArray};
 use pyo3::prelude::*;
 use quadrica::MetricParts;
 use quadrica::ellipsoid::{self as kernel, distributed};
 
 use crate::convert::{Array, Grid, Matrix, Table, Vector, owned, raise};
+use crate::decision::DecisionRule;
 use crate::distributed::{Data, Place};
 use crate::run::{Run, passes};
 
 #[pyclass(frozen, module = "quadrica._core")]
 pub struct Ellipsoid(pub kernel::Ellipsoid);
 
+/// An ellipsoid as it is saved. The keys and the pairs in `maps` are part of the file format.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
 struct Parts<M> {
@@ -26,7 +28,8 @@ struct Parts<M> {
 impl Ellipsoid {
     #[new]
     fn new(py: Python, center: Vector, covariance: Matrix) -> PyResult<Self> {
-        let (center, covariance) = (center.as_slice()?, owned(&covariance));
+        let center = center.as_slice()?;
+        let covariance = owned(&covariance);
         py.detach(|| kernel::Ellipsoid::new(center, &covariance)).map(Self).map_err(raise)
     }
 
@@ -63,10 +66,28 @@ impl Ellipsoid {
         Ok(py.detach(|| self.0.covariance()).map_err(raise)?.to_pyarray(py))
     }
 
-    fn axes<'py>(&self, py: Python<'py>, run: Run) -> PyResult<(Array<'py>, Grid<'py>)> {
-        let work = 30.0 * self.0.columns() as f64 * (self.0.rank() as f64).powi(2);
-        let axes = run.go(py, work, |control| self.0.axes(control))?;
-        Ok((axes.lengths.into_pyarray(py), axes.directions.to_pyarray(py)))
+    fn axes(&self, py: Python, run: Run) -> PyResult<Axes> {
+        run.go(py, self.axes_work(), |control| self.0.axes(control)).map(Axes)
+    }
+
+    fn split_distance<'py>(&self, py: Python<'py>, table: Table, run: Run) -> PyResult<Split<'py>> {
+        let rows = table.rows()?;
+        let work = self.axes_work() + passes(rows, 2);
+        let split = run.go(py, work, |control| self.0.split_distance(rows, control))?;
+        let shape = [rows.len(), split.variances.len()];
+        Ok(Split {
+            contributions: split.contributions.into_pyarray(py).reshape(shape)?,
+            variances: split.variances.into_pyarray(py),
+            components: split.components.to_pyarray(py),
+        })
+    }
+
+    fn residual_rule(&self, py: Python) -> PyResult<DecisionRule> {
+        py.detach(|| self.0.residual_rule()).map(DecisionRule).map_err(raise)
+    }
+
+    fn log_volume(&self, py: Python) -> f64 {
+        py.detach(|| self.0.log_volume())
     }
 
     fn root<'py>(&self, py: Python<'py>) -> Grid<'py> {
@@ -98,5 +119,42 @@ impl Ellipsoid {
                 distributed::log_likelihood(line, &self.0, beta, control)
             }),
         }
+    }
+}
+
+impl Ellipsoid {
+    /// The multiply-adds in about ten Jacobi sweeps.
+    fn axes_work(&self) -> f64 {
+        30.0 * self.0.columns() as f64 * (self.0.rank() as f64).powi(2)
+    }
+}
+
+#[derive(IntoPyObject)]
+struct Split<'py> {
+    contributions: Grid<'py>,
+    variances: Array<'py>,
+    components: Grid<'py>,
+}
+
+#[pyclass(frozen, module = "quadrica._core")]
+pub struct Axes(kernel::Axes);
+
+#[pymethods]
+impl Axes {
+    fn lengths<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.0.lengths.to_pyarray(py)
+    }
+
+    fn directions<'py>(&self, py: Python<'py>) -> Grid<'py> {
+        self.0.directions.to_pyarray(py)
+    }
+
+    fn q<'py>(&self, py: Python<'py>) -> PyResult<Grid<'py>> {
+        Ok(py.detach(|| self.0.q()).map_err(raise)?.to_pyarray(py))
+    }
+
+    fn gamma<'py>(&self, py: Python<'py>, center: Vector) -> PyResult<Array<'py>> {
+        let gamma = self.0.gamma(&center.as_array().to_vec().into()).map_err(raise)?;
+        Ok(gamma.as_slice().to_pyarray(py))
     }
 }

@@ -17,7 +17,9 @@ use crate::convert::raise;
 
 /// Multiply-adds below which handing work to another thread costs more than it saves.
 const SMALL: f64 = 4e6;
+/// How often to look for Ctrl-C and move the bar: too short for a person to notice.
 const POLL: Duration = Duration::from_millis(50);
+/// Enough for a few concurrent callers, or thread counts, without hoarding threads.
 const MOST_IDLE_POOLS: usize = 4;
 
 /// Idle pools, and the process whose threads they are. Locked only under the GIL, which a thread
@@ -33,14 +35,18 @@ fn with_idle<T>(_: Python, act: impl FnOnce(&mut Vec<ThreadPool>) -> T) -> T {
     act(pools)
 }
 
-/// The number of threads, and a callable that is given the share of the work done.
+/// How a call is to run, read from the attributes of Python's `Job`.
 #[derive(FromPyObject)]
-pub struct Run<'py>(usize, Option<Bound<'py, PyAny>>);
+pub struct Run<'py> {
+    threads: usize,
+    /// Is called with the share of the work that is done.
+    progress: Option<Bound<'py, PyAny>>,
+}
 
 impl Run<'_> {
     /// One thread, and no progress bar.
     pub fn single() -> Self {
-        Self(1, None)
+        Self { threads: 1, progress: None }
     }
 
     /// Runs `kernel`, which does about `work` multiply-adds.
@@ -53,20 +59,39 @@ impl Run<'_> {
         if work < SMALL {
             return py.detach(|| kernel(Control::default().serial())).map_err(raise);
         }
+        let pool = self.borrow_pool(py)?;
+        let outcome = self.watch(py, &pool, kernel);
+        with_idle(py, |pools| {
+            pools.insert(0, pool);
+            pools.truncate(MOST_IDLE_POOLS);
+        });
+        outcome
+    }
+
+    /// An idle pool of the right size, or else a new one.
+    fn borrow_pool(&self, py: Python) -> PyResult<ThreadPool> {
         let idle = with_idle(py, |pools| {
-            let at = pools.iter().position(|pool| pool.current_num_threads() == self.0)?;
+            let at = pools.iter().position(|pool| pool.current_num_threads() == self.threads)?;
             Some(pools.remove(at))
         });
-        let pool = idle
-            .map_or_else(|| ThreadPoolBuilder::new().num_threads(self.0).build(), Ok)
-            .map_err(|error| PyRuntimeError::new_err(format!("cannot start threads: {error}")))?;
+        idle.map_or_else(|| ThreadPoolBuilder::new().num_threads(self.threads).build(), Ok)
+            .map_err(|error| PyRuntimeError::new_err(format!("cannot start threads: {error}")))
+    }
 
-        let (cancel, share) = (AtomicBool::new(false), AtomicU64::new(0));
+    /// Runs `kernel` on `pool`, while this thread reports its progress and cancels it on Ctrl-C.
+    fn watch<T: Send>(
+        &self,
+        py: Python,
+        pool: &ThreadPool,
+        kernel: impl FnOnce(Control) -> quadrica::Result<T> + Send,
+    ) -> PyResult<T> {
+        let cancel = AtomicBool::new(false);
+        let share = AtomicU64::new(0);
         // The bits of floats that are not negative are in the same order as the floats.
         let listener = |done: f64| _ = share.fetch_max(done.max(0.0).abs().to_bits(), Relaxed);
         let control = Control::default().cancel_on(&cancel).report_to(&listener);
         let (sender, mut receiver) = mpsc::channel();
-        let outcome = pool.in_place_scope(|scope| {
+        pool.in_place_scope(|scope| {
             scope.spawn(move |_| _ = sender.send(kernel(control)));
             let mut interruption = None;
             loop {
@@ -84,17 +109,12 @@ impl Run<'_> {
                     }
                 }
             }
-        });
-        with_idle(py, |pools| {
-            pools.insert(0, pool);
-            pools.truncate(MOST_IDLE_POOLS);
-        });
-        outcome
+        })
     }
 
     fn attend(&self, py: Python, share: f64) -> PyResult<()> {
         py.check_signals()?;
-        self.1.as_ref().map_or(Ok(()), |progress| progress.call1((share,)).map(drop))
+        self.progress.as_ref().map_or(Ok(()), |progress| progress.call1((share,)).map(drop))
     }
 }
 

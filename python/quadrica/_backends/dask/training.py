@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import _core
-from ..._runtime import Job, Run
+from ..._runtime import Job
 from ..._validation.labels import Classes, encode, recode, require_two, required
 from ..._validation.settings import as_count
 from ..._validation.tables import Data, Floats, InputTable, as_table, as_weights
@@ -64,7 +64,7 @@ class Partitioned:
     def summarised(self, keep: Keep) -> tuple[NDArray[Any], Moments, Floats]:
         return summarise(self.columns.blocks, self.y, self.weights, keep)
 
-    def solve(self, kernel: Callable[[Any, Run], T], job: Job) -> T:
+    def solve(self, kernel: Callable[[Any, Job], T], job: Job) -> T:
         """Run the kernel on another thread, and make its passes on this one: here Dask finds the
         user's client and settings, and Ctrl-C is seen."""
         requests: SimpleQueue[bytes | None] = SimpleQueue()

@@ -1,0 +1,172 @@
+"""Linear discriminant analysis, and its canonical variates."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .. import _core
+from ..base import Functions, LinearClassifier, Moments, Table, formatting, saved
+from ..base.checks import Data, Floats, InputTable, Labels, as_choice, as_count
+from ..base.rows import Job, Keep, rowwise
+from ._gaussian import GaussianClassifier
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class LinearDiscriminant(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    GaussianClassifier,
+    LinearClassifier,
+):
+    """Gaussian classes that share one covariance.
+
+    Constant, collinear and perfectly separating columns, and more columns than rows, need no
+    option. ``notes_`` says what was done about them.
+
+    Parameters
+    ----------
+    priors : array of shape (k,), optional
+        In the order of ``classes_``. By default, the classes' shares.
+    shrinkage : float, "auto" or None
+        Pull the correlations toward zero by this share.
+    covariance_estimator : estimator, optional
+        Fitted to each class in place of the plain moments. Its ``covariance_`` is used, and its
+        ``location_`` if it has one.
+    n_components : int, optional
+        The most canonical variates that `transform` gives.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    coef_, intercept_, means_, priors_, xbar_, covariance_, scalings_, explained_variance_ratio_
+        As in scikit-learn.
+    eigenvalues_ : array
+        For each canonical variate, its sum of squares between classes over that within.
+    wilks_lambda_, wilks_pvalue_ : float
+        Wilks' Λ, and the test that all class means are equal, by Rao's approximation.
+    used_columns_, separating_columns_ : arrays of int
+    shrinkage_ : float
+    notes_ : list of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = LinearDiscriminant().fit(*load_iris(return_X_y=True))
+    >>> model.explained_variance_ratio_.round(6), round(model.wilks_lambda_, 8)
+    (array([0.991213, 0.008787]), 0.02343863)
+    """
+
+    saved_state: ClassVar[saved.State] = {
+        "priors_": saved.floats("k"),
+        "scalings_": saved.floats("nv"),
+        "eigenvalues_": saved.floats("e"),
+        "wilks_lambda_": saved.FLOAT,
+    }
+
+    _keep: ClassVar[Keep] = "pooled"
+    _leave_one_out = staticmethod(_core.leave_one_out_linear)
+
+    def __init__(
+        self,
+        priors: Data | None = None,
+        shrinkage: float | str | None = None,
+        covariance_estimator: Any = None,
+        *,
+        n_components: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.priors = priors
+        self.shrinkage = shrinkage
+        self.covariance_estimator = covariance_estimator
+        self.n_components = n_components
+        self.n_jobs = n_jobs
+
+    def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
+        most = None if self.n_components is None else as_count(self.n_components, "n_components")
+        with Job(None, self.n_jobs) as run:
+            fit = _core.linear(moments.kernel, self._priors(), self._shrinkage(), run)
+        self.set_functions(**fit["model"])
+        self.priors_ = fit["priors"]
+        self.wilks_lambda_ = fit["wilks_lambda"]
+        self.scalings_ = fit["scalings"][:, :most]
+        self.eigenvalues_ = fit["ratios"]
+
+    @property
+    def xbar_(self) -> Floats:
+        self.require_fit()
+        return self.origin_
+
+    @property
+    def explained_variance_ratio_(self) -> Floats:
+        return (self.eigenvalues_ / (self.eigenvalues_.sum() or 1))[: self._n_features_out]
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.scalings_.shape[1])
+
+    @property
+    def covariance_(self) -> Floats:
+        """The pooled covariance as used, with zeros for the columns left out."""
+        self.require_fit()
+        columns = self.used_columns_
+        used = np.empty((0, 0))
+        if len(columns):
+            used = _core.pooled_ellipsoid(self.moments_.kernel, self._shrinkage()).covariance()
+        if len(used) != len(columns):
+            raise ValueError("used_columns_ does not match the moments and shrinkage; fit again")
+        covariance = np.zeros((self.n_features_in_,) * 2)
+        covariance[np.ix_(columns, columns)] = used
+        return covariance
+
+    @property
+    def wilks_pvalue_(self) -> float:
+        self.require_fit()
+        if self.shrinkage_ or self.covariance_estimator is not None:
+            return np.nan
+        columns = len(self.used_columns_)
+        pvalue = _core.wilks_pvalue(self.moments_.kernel, self.wilks_lambda_, columns)
+        return np.nan if pvalue is None else pvalue
+
+    @rowwise
+    def transform(self, X: Data) -> Floats:
+        """The canonical variates: each has unit variance within classes, with the divisor m - k."""
+        table = self.new_rows(X)
+        count = self._n_features_out
+        if count == 0:
+            return np.empty((len(table.values), 0))
+        rule = Functions(self.origin_, self.scalings_.T, np.zeros(count)).evaluator()
+        with Job(table, self.n_jobs) as run:
+            return rule.discriminants(table.values, run)
+
+    def coefficient_table(self, kind: str = "classification") -> Table:
+        """Coefficients by column name.
+
+        ``"classification"`` gives the functions that predict, ``"canonical"`` the variates in the
+        user's units, and ``"standardized"`` those for columns of unit variance within classes.
+        """
+        kinds = ("classification", "canonical", "standardized")
+        if as_choice(kind, "kind", kinds) == "classification":
+            return super().coefficient_table()
+        self.require_fit()
+        values = self.scalings_
+        if kind == "standardized":
+            values = _core.standardized_scalings(self.moments_.kernel, values)
+        heads = [f"LD{k + 1}" for k in range(values.shape[1])]
+        return Table.of_matrix(values, self.column_names(), heads)
+
+    def facts(self) -> list[str]:
+        shares = formatting.listing(self.explained_variance_ratio_)
+        return [
+            f"Canonical variates, with shares of {shares}",
+            str(self.coefficient_table("canonical")),
+            f"Wilks' lambda {self.wilks_lambda_:.6g}, p = {self.wilks_pvalue_:.3g}",
+        ]
+
+    def plot_canonical(self, X: Data, y: Data | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the rows on the first two canonical variates, or as histograms if there is one."""
+        from ._plots import draw_canonical
+
+        return draw_canonical(self, X, y, ax)
