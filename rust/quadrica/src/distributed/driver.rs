@@ -1,25 +1,30 @@
-//! The driver's side of a pass.
+//! The driver's side of a pass. Each fit is written as if it had the table to itself, and fits that
+//! run together have their questions batched, so that they share each reading of the rows.
 
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use nalgebra::DMatrix;
 
 use super::Table;
-use super::priority_sample::PrioritySample;
 use super::protocol::{
-    Allowance, Among, Census, Query, Question, Reply, Tally, Update, decode, encode, garbled,
+    Allowance, Among, Census, Query, Question, Reply, RowsReply, Update, decode, encode, garbled,
 };
 use crate::data::passes::RowPasses;
 use crate::data::sample::check_total;
 use crate::linalg::tsqr::Scaling;
-use crate::moments::lifted::Lifted;
 use crate::moments::weighted::Moments;
 use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::{Control, Error, Result};
 
-/// The most jobs that share a pass.
+/// The most jobs that share a pass. Each has a thread and a working set on the driver.
 const AT_ONCE: usize = 32;
+/// Jobs divide the budget, but by no more than this, since small working sets cost passes.
+const MOST_BUDGET_SHARES: usize = 4;
+/// The numbers that a working set holds for each row beside its cells.
+const NUMBERS_PER_ROW: usize = 6;
+/// Rows beyond those that can support an ellipsoid, so that a sample of few columns is not tiny.
+const SPARE_ROWS: usize = 500;
 
 /// One job's line to the partitions.
 #[derive(Clone, Copy)]
@@ -49,35 +54,25 @@ pub(crate) fn together<T: Send>(
     if count == 1 {
         return Ok(vec![alone(table, |link| job(0, link, control))?]);
     }
-    let (job, budget, mut results) = (&job, table.budget() / count.clamp(1, 4), Vec::new());
+    let budget = table.budget() / count.clamp(1, MOST_BUDGET_SHARES);
+    let job = &job;
+    let mut results = Vec::new();
     for numbers in crate::control::pieces(0..count, AT_ONCE) {
         std::thread::scope(|scope| {
             let start = |k| {
-                let ((ask, asked), (reply, replied)) = (channel(), channel());
+                let (send_question, questions) = channel();
+                let (replies, receive_reply) = channel();
                 let thread = scope.spawn(move || {
                     let ask = &|question| {
-                        ask.send(question)
-                            .ok()
-                            .and_then(|()| replied.recv().ok())
-                            .ok_or(Error::Cancelled)
+                        send_question.send(question).map_err(|_| Error::Cancelled)?;
+                        receive_reply.recv().map_err(|_| Error::Cancelled)
                     };
                     job(k, Link { ask, budget }, control.serial().quiet())
                 });
-                (thread, (asked, reply))
+                (thread, Channels { questions, replies })
             };
-            let (threads, lines): (Vec<_>, Vec<_>) = numbers.map(start).unzip();
-            loop {
-                let waiting =
-                    lines.iter().filter_map(|(asked, reply)| Some((asked.recv().ok()?, reply)));
-                let (questions, senders): (Vec<_>, Vec<_>) = waiting.unzip();
-                if questions.is_empty() {
-                    break;
-                }
-                senders
-                    .into_iter()
-                    .zip(pass(table, &questions)?)
-                    .for_each(|(to, reply)| _ = to.send(reply));
-            }
+            let (threads, jobs): (Vec<_>, Vec<_>) = numbers.map(start).unzip();
+            serve(table, &jobs)?;
             for thread in threads {
                 results
                     .push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
@@ -87,6 +82,27 @@ pub(crate) fn together<T: Send>(
         control.report(results.len() as f64 / count as f64);
     }
     Ok(results)
+}
+
+/// The driver's ends of one job's channels.
+struct Channels {
+    questions: Receiver<Question>,
+    replies: Sender<Option<Reply>>,
+}
+
+/// Makes one pass for each batch of questions, until every job has ended.
+fn serve(table: &dyn Table, jobs: &[Channels]) -> Result<()> {
+    loop {
+        let waiting =
+            jobs.iter().filter_map(|job| Some((job.questions.recv().ok()?, &job.replies)));
+        let (questions, senders): (Vec<_>, Vec<_>) = waiting.unzip();
+        if questions.is_empty() {
+            return Ok(());
+        }
+        for (sender, reply) in senders.into_iter().zip(pass(table, &questions)?) {
+            _ = sender.send(reply);
+        }
+    }
 }
 
 /// Some rows of a partitioned table, which have been counted.
@@ -116,10 +132,11 @@ impl<'a> DistributedRows<'a> {
         (0..self.census.moments.origin.len()).collect()
     }
 
-    /// The most rows in a working set. It is never too few to support an ellipsoid.
+    /// The most rows in a working set. An ellipsoid needs up to `n (n + 3)/2` support points (John),
+    /// and there is always room for four times that.
     pub fn most(&self) -> usize {
         let n = self.census.moments.origin.len();
-        (self.link.budget / (n + 6)).max(2 * n * (n + 3) + 500)
+        (self.link.budget / (n + NUMBERS_PER_ROW)).max(2 * n * (n + 3) + SPARE_ROWS)
     }
 
     /// Shares `most` rows among the partitions by their size.
@@ -145,16 +162,11 @@ impl<'a> DistributedRows<'a> {
     }
 
     /// For the queries that bring rows back.
-    pub fn rows(
-        &self,
-        slot: usize,
-        update: Option<Update>,
-        query: Query,
-    ) -> Result<(PrioritySample, Option<Lifted>, Option<Tally>)> {
-        let Reply::Rows(sampled, lifted, tally) = self.ask(slot, update, query)? else {
+    pub fn rows(&self, slot: usize, update: Option<Update>, query: Query) -> Result<RowsReply> {
+        let Reply::Rows(reply) = self.ask(slot, update, query)? else {
             return Err(garbled());
         };
-        Ok((sampled, lifted, tally))
+        Ok(reply)
     }
 
     /// How many of the rows lie on the metric's hull.

@@ -1,5 +1,5 @@
-//! Drawing a partition's share of a priority sample. Luck depends only on a seed and on a row's
-//! position in the whole table, so a pass that is made again draws the same rows.
+//! Drawing a partition's share of a priority sample. A row's uniform number is a hash of a seed and
+//! its position in the whole table, so a pass that is made again draws the same rows.
 
 use std::ops::Range;
 
@@ -10,9 +10,21 @@ use crate::data::sample::Sample;
 use crate::kernel::simd::arch;
 use crate::kernel::tile::TILE;
 
+/// The seed of the jitter, which is the same in every pass and on the driver.
+const JITTER_SEED: u64 = 0;
+/// Scores seldom change by more than a tenth of themselves, so past that importance falls faster.
+const TAIL_DECAY: f64 = 10.0;
+/// Keeps the importance finite at a threshold of 0.
+const LEAST_SCORE: f64 = 1e-9;
+
+/// The share of any jitter that the row at `position` gets.
+pub(crate) fn own_jitter(position: u64) -> f64 {
+    uniform(position, JITTER_SEED)
+}
+
 /// A number in (0, 1], by MurmurHash3's finaliser, whose 32-bit products vectorise.
 #[inline(always)]
-pub(crate) fn uniform(position: u64, seed: u64) -> f64 {
+fn uniform(position: u64, seed: u64) -> f64 {
     let stream = ((position >> 32) as u32).wrapping_add((seed as u32).wrapping_mul(0x9e37_79b9));
     let mut x = (position as u32).wrapping_mul(0x2c92_77b5) ^ stream.wrapping_mul(0x5f35_6495);
     x = (x ^ x >> 16).wrapping_mul(0x85eb_ca6b);
@@ -36,12 +48,13 @@ pub(super) struct Proximity<'a> {
 }
 
 impl Proximity<'_> {
-    /// Scores change by shares of themselves, and seldom by more than a tenth.
+    /// The importance of a row: about the inverse of its relative distance from the threshold.
     #[inline(always)]
     fn of(&self, score: f64) -> f64 {
         let apart = (score - self.threshold).abs();
-        let size = (if score < self.threshold { score } else { self.threshold }).abs() + 1e-9;
-        size * size / (apart * (size + 10.0 * apart) + self.grain * size * size)
+        let size =
+            (if score < self.threshold { score } else { self.threshold }).abs() + LEAST_SCORE;
+        size * size / (apart * (size + TAIL_DECAY * apart) + self.grain * size * size)
     }
 }
 
@@ -52,26 +65,29 @@ impl Candidates<'_> {
     }
 
     #[inline(always)]
-    fn luck(&self, range: Range<usize>, seed: u64) -> [f64; TILE] {
-        let (rows, mut positions) = (self.sample.rows(), [0; TILE]);
+    fn uniforms(&self, range: Range<usize>, seed: u64) -> [f64; TILE] {
+        let rows = self.sample.rows();
+        let mut positions = [0; TILE];
         positions
             .iter_mut()
             .zip(range)
             .for_each(|(at, i)| *at = self.offset + rows.source(i) as u64);
-        let mut luck = [0.0; TILE];
-        luck.iter_mut().zip(&positions).for_each(|(luck, &at)| *luck = uniform(at, seed));
-        luck
+        let mut draw = [0.0; TILE];
+        draw.iter_mut().zip(&positions).for_each(|(draw, &at)| *draw = uniform(at, seed));
+        draw
     }
 
-    /// Adds to each score up to `blur`, by a share that is the row's own for good.
-    pub fn blur(&self, scores: &mut [f64], blur: f64) {
-        add_blur(*self, scores, blur);
+    /// Adds to each score up to `jitter`, by the row's [`own_jitter`].
+    pub fn jitter(&self, scores: &mut [f64], jitter: f64) {
+        add_jitter(*self, scores, jitter);
     }
 
-    /// A row that is wanted for its own sake.
+    /// A row that is included with certainty.
     pub fn wanted(&self, i: usize, seed: u64) -> SampledRow {
-        let (position, share) = (self.position(i), self.sample.weight(i));
-        let (importance, key) = (WANTED, WANTED / uniform(position, seed));
+        let position = self.position(i);
+        let share = self.sample.weight(i);
+        let importance = WANTED;
+        let key = WANTED / uniform(position, seed);
         SampledRow {
             position,
             share,
@@ -98,11 +114,12 @@ impl Candidates<'_> {
                 keys.truncate(quota);
             }
         };
-        let (mut keys, mut lucky) = (Vec::new(), Vec::new());
+        let mut keys = Vec::new();
+        let mut under_floor = Vec::new();
         for range in pieces(0..if quota > 0 { self.sample.len() } else { 0 }, TILE) {
             let found = find_keys(*self, range.clone(), allowance, proximity);
             for (key, i) in found.into_iter().zip(range).filter(|&(key, _)| key > bar) {
-                if key < WANTED { &mut keys } else { &mut lucky }.push((key, i));
+                if key < WANTED { &mut keys } else { &mut under_floor }.push((key, i));
             }
             if keys.len() > 2 * quota {
                 trim(&mut keys, &mut bar);
@@ -110,30 +127,35 @@ impl Candidates<'_> {
         }
         trim(&mut keys, &mut bar);
         let describe = |(key, i): (f64, usize)| {
-            let (row, size) = (self.wanted(i, seed), self.sample.weight(i) / typical);
+            let row = self.wanted(i, seed);
+            let size = self.sample.weight(i) / typical;
             let importance =
                 size * proximity.map_or(1.0, |proximity| proximity.of(proximity.scores[i]));
             let chance = (importance / bar).max(floor * size).min(1.0);
             (SampledRow { chance, floor: floor * size, importance, key, ..row }, i)
         };
-        keys.into_iter().chain(lucky).map(describe).collect()
+        keys.into_iter().chain(under_floor).map(describe).collect()
     }
 }
 
-#[pulp::with_simd(add_blur = arch())]
+#[pulp::with_simd(add_jitter = arch())]
 #[inline(always)]
-fn add_blur_with<'a, S: pulp::Simd>(
+fn add_jitter_with<'a, S: pulp::Simd>(
     _simd: S,
     rows: Candidates<'a>,
     scores: &'a mut [f64],
-    blur: f64,
+    jitter: f64,
 ) {
     for (range, scores) in pieces(0..scores.len(), TILE).zip(scores.chunks_mut(TILE)) {
-        scores.iter_mut().zip(&rows.luck(range, 0)).for_each(|(score, luck)| *score += blur * luck);
+        scores
+            .iter_mut()
+            .zip(&rows.uniforms(range, JITTER_SEED))
+            .for_each(|(score, draw)| *score += jitter * draw);
     }
 }
 
-/// One tile's keys. A row within the floor outranks all others, and one infinitely far has none.
+/// One tile's keys. A row drawn by the least probability outranks all others, and one infinitely
+/// far has none.
 #[pulp::with_simd(find_keys = arch())]
 #[inline(always)]
 fn find_keys_with<'a, S: pulp::Simd>(
@@ -143,16 +165,17 @@ fn find_keys_with<'a, S: pulp::Simd>(
     allowance: Allowance,
     proximity: Option<Proximity<'a>>,
 ) -> [f64; TILE] {
-    let (luck, mut keys) = (rows.luck(range.clone(), allowance.seed), [1.0; TILE]);
+    let draw = rows.uniforms(range.clone(), allowance.seed);
+    let mut keys = [1.0; TILE];
     if let Some(proximity) = proximity {
         keys.iter_mut()
             .zip(&proximity.scores[range.clone()])
             .for_each(|(key, &f)| *key = proximity.of(f));
     }
     let per_unit = allowance.typical.recip();
-    for ((key, &luck), share) in keys.iter_mut().zip(&luck).zip(rows.sample.weights_in(range)) {
-        let lucky = (luck < allowance.floor * share * per_unit) & (*key > 0.0);
-        *key = (if lucky { WANTED } else { *key * share * per_unit }) / luck;
+    for ((key, &draw), share) in keys.iter_mut().zip(&draw).zip(rows.sample.weights_in(range)) {
+        let under_floor = (draw < allowance.floor * share * per_unit) & (*key > 0.0);
+        *key = (if under_floor { WANTED } else { *key * share * per_unit }) / draw;
     }
     keys
 }

@@ -11,7 +11,8 @@ use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::whitened::Whitened;
 use crate::{Control, Result};
 
-/// The importance of a row that is wanted for its own sake, and not as one of a sample.
+/// The importance of a row that is included with certainty, such as a KKT violator. It outranks any
+/// other, and its key does not overflow.
 pub(super) const WANTED: f64 = 1e200;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -23,7 +24,7 @@ pub(crate) struct SampledRow {
     /// Its dual weight.
     pub weight: f64,
     pub score: f64,
-    /// The chance that it had of being here.
+    /// Its inclusion probability.
     pub chance: f64,
     pub(super) floor: f64,
     pub(super) importance: f64,
@@ -54,7 +55,8 @@ impl PrioritySample {
     /// Up to `most` of the `offered` rows of `table`, which ascend. Merging keeps no more in all.
     pub(super) fn of(table: Rows, mut offered: Vec<(SampledRow, usize)>, most: usize) -> Self {
         thin(&mut offered, most);
-        let (mut cells, mut buffer) = (Vec::with_capacity(offered.len() * table.columns()), vec![]);
+        let mut cells = Vec::with_capacity(offered.len() * table.columns());
+        let mut buffer = vec![];
         for &(_, i) in &offered {
             cells.extend_from_slice(table.cells(i, 0..table.columns(), &mut buffer));
         }

@@ -1,4 +1,8 @@
 //! What a driver asks, what partitions reply, and how replies merge.
+//!
+//! A pass is one map and one reduce. A row's *score* is its squared Mahalanobis distance. A partition
+//! keeps one value for each row in each numbered *slot*: its dual weight as a share of its cap, or
+//! whether it is in a subset. A row is *full* when that value is 1.
 
 use nalgebra::{DMatrix, DVector};
 use serde::de::DeserializeOwned;
@@ -41,16 +45,17 @@ pub(crate) enum Update {
     Admit(Metric, f64),
 }
 
-/// How many rows to pick by priority.
+/// The size and the inclusion probabilities of a [priority sample](super::priority_sample).
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) struct Allowance {
-    /// In all.
+    /// The most rows in the merged sample.
     pub most: usize,
-    /// For each row that a partition has.
+    /// The share of its own rows that a partition may send.
     pub rate: f64,
     /// No key as low as this will be kept, so none need travel.
     pub bar: f64,
-    /// The least chance of an average row, so that a crowd at the threshold cannot hide the others.
+    /// The least inclusion probability of an average row. Without it, rows that are tied at the
+    /// threshold could fill the whole sample.
     pub floor: f64,
     /// The sample weight of an average row.
     pub typical: f64,
@@ -58,12 +63,12 @@ pub(crate) struct Allowance {
 }
 
 /// Fills the rows on one side of `threshold` and empties the others, after adding to each row's
-/// score `blur` times a uniform number that is its own for good.
+/// score `jitter` times a uniform number that depends only on its position.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Cut {
     pub metric: Metric,
     pub threshold: f64,
-    pub blur: f64,
+    pub jitter: f64,
     /// Whether the full rows are those above the threshold.
     pub outer: bool,
     /// The cap on each unit of sample weight.
@@ -72,42 +77,43 @@ pub(crate) struct Cut {
 
 #[derive(Deserialize, Serialize)]
 pub(crate) enum Query {
+    /// The count and the moments.
     Census,
-    Units {
-        columns: Vec<usize>,
-        origin: Vec<f64>,
-    },
+    /// The scale of each column about `origin`.
+    Units { columns: Vec<usize>, origin: Vec<f64> },
+    /// The triangular factor of the rows, by TSQR.
     Stack(Scaling),
+    /// How far any row is from the metric's affine hull.
     Residual(Metric),
     /// The number of rows on the metric's hull.
     OnHull(Metric),
     /// A leverage sample of `rows` rows, under their own mean and covariance.
-    LeverageSample {
-        frame: Metric,
-        sampling: Option<LeverageSampling>,
-        rows: usize,
-    },
+    LeverageSample { frame: Metric, sampling: Option<LeverageSampling>, rows: usize },
     /// A sample in which every row has the same chance. Checks every cell.
     Draw(Allowance),
     /// Makes the cut. Gives the full rows' moments in `frame`, and a sample that favours the
     /// threshold.
-    Sweep {
-        frame: Metric,
-        cut: Cut,
-        allowance: Allowance,
-    },
-    /// Compares scores with row states. Gives the rows that should move, and those that may be
-    /// next.
-    CheckKkt {
-        metric: Metric,
-        threshold: f64,
-        scale: f64,
-        priced: bool,
-        wide: bool,
-        allowance: Allowance,
-    },
+    Sweep { frame: Metric, cut: Cut, allowance: Allowance },
+    /// Checks the KKT conditions. Gives a [`Tally`], the violators, and the rows nearest to being so.
+    CheckKkt(KktQuery),
 }
 
+#[derive(Deserialize, Serialize)]
+pub(crate) struct KktQuery {
+    pub metric: Metric,
+    /// The score above which a row should be at its cap, and below which it should have no weight.
+    pub threshold: f64,
+    /// The cap on each unit of sample weight.
+    pub scale: f64,
+    /// Whether the problem is the penalised one, whose certificate needs two more sums.
+    pub priced: bool,
+    /// Whether to add a sample of the rows near the threshold. Among ties, only a sample is sure to
+    /// hold rows of every kind at both bounds.
+    pub sample_boundary: bool,
+    pub allowance: Allowance,
+}
+
+/// The count and the moments of some rows.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Census {
     pub len: usize,
@@ -126,6 +132,7 @@ pub(crate) struct Tally {
     pub fall: f64,
     /// `Σ cap · max(score - threshold, 0)`.
     pub tail: f64,
+    /// `Σ weight`.
     pub held: f64,
     /// The highest score of a row with room, and the lowest of a row with weight.
     pub peak: f64,
@@ -133,6 +140,7 @@ pub(crate) struct Tally {
     /// As `Dual` has them, at the threshold.
     pub highest_clipped_score: f64,
     pub penalty: f64,
+    /// As `KktCheck` has them.
     pub free: usize,
     pub misplaced: usize,
 }
@@ -144,7 +152,17 @@ pub(crate) enum Reply {
     Greatest(Vec<f64>),
     Stack(DMatrix<f64>),
     Count(usize),
-    Rows(PrioritySample, Option<Lifted>, Option<Tally>),
+    Rows(RowsReply),
+}
+
+/// The reply to a query that brings rows back.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct RowsReply {
+    pub sampled: PrioritySample,
+    /// From a sweep, the moments of the full rows.
+    pub lifted: Option<Lifted>,
+    /// From a KKT check.
+    pub tally: Option<Tally>,
 }
 
 /// Every message opens with this, because the layout of the rest may differ between versions.
@@ -183,7 +201,8 @@ pub fn merge(replies: &[&[u8]]) -> Result<Vec<u8>> {
 
 fn merged(replies: Vec<Reply>) -> Result<Option<Reply>> {
     // Rows are thinned once, after all have been seen.
-    let (mut all, mut picked) = (None, Vec::new());
+    let mut all = None;
+    let mut samples = Vec::new();
     for reply in replies {
         all = Some(match (all, reply) {
             (None, first) => first,
@@ -195,21 +214,21 @@ fn merged(replies: Vec<Reply>) -> Result<Option<Reply>> {
                 Reply::Stack(tsqr::merged(&[a, b], Control::default().serial())?)
             }
             (Some(Reply::Count(a)), Reply::Count(b)) => Reply::Count(a + b),
-            (Some(Reply::Rows(earlier, a, x)), Reply::Rows(sampled, b, y)) => {
-                picked.push(earlier);
-                Reply::Rows(
-                    sampled,
-                    a.zip(b).map(|(a, b)| a + b),
-                    x.zip(y).map(|(x, y)| x.merged(y)),
-                )
+            (Some(Reply::Rows(a)), Reply::Rows(b)) => {
+                samples.push(a.sampled);
+                Reply::Rows(RowsReply {
+                    sampled: b.sampled,
+                    lifted: a.lifted.zip(b.lifted).map(|(a, b)| a + b),
+                    tally: a.tally.zip(b.tally).map(|(a, b)| a.merged(b)),
+                })
             }
             _ => return Err(garbled()),
         });
     }
     Ok(all.map(|all| match all {
-        Reply::Rows(last, lifted, tally) => {
-            picked.push(last);
-            Reply::Rows(PrioritySample::merged(picked), lifted, tally)
+        Reply::Rows(last) => {
+            samples.push(last.sampled);
+            Reply::Rows(RowsReply { sampled: PrioritySample::merged(samples), ..last })
         }
         other => other,
     }))

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::priority_draw::{Candidates, Proximity};
 use super::priority_sample::{PrioritySample, SampledRow};
-use super::protocol::{Allowance, Census, Cut, Query, Reply, Tally};
+use super::protocol::{Allowance, Census, Cut, KktQuery, Query, Reply, RowsReply, Tally};
 use super::row_state::RowState;
 use crate::data::passes::RowPasses;
 use crate::data::sample::Sample;
@@ -15,6 +15,19 @@ use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::quadratic_form::whitened::Whitened;
 use crate::{Control, Result};
+
+/// Rows nearer the threshold than this share of it are equally important. A sweep tells rows apart
+/// down to rounding. A KKT check has the nearest rows anyway, and wants a wider sample.
+const SWEEP_GRAIN: f64 = 1e-16;
+const KKT_GRAIN: f64 = 1e-4;
+/// A KKT check's sample takes this share of a working set, which leaves the rest to violators.
+const KKT_SAMPLE_SHARE: f64 = 0.5;
+/// At each bound a partition sends, beyond its violators, one row for this many in its share of the
+/// working set. If it has many violators it may send up to `MOST_SHARES` times that share.
+const SHARE_PER_SPARE_ROW: usize = 16;
+const MOST_SHARES: usize = 4;
+/// A partition's offset fits in this many bits, and the pass's seed goes above them.
+const OFFSET_BITS: u32 = 44;
 
 thread_local! {
     /// Two numbers a row, kept for the next partition: fresh pages would cost a fifth of a pass.
@@ -30,7 +43,8 @@ pub(super) struct Reading<'a> {
 
 impl Reading<'_> {
     pub fn reply(&self, query: Query, row_state: &mut RowState) -> Result<Reply> {
-        let (mut scratch, m) = (SCRATCH.take(), self.sample.len());
+        let mut scratch = SCRATCH.take();
+        let m = self.sample.len();
         if scratch.len() < 2 * m {
             scratch = vec![0.0; 2 * m];
         }
@@ -47,17 +61,9 @@ impl Reading<'_> {
         scores: &mut [f64],
         weights: &mut [f64],
     ) -> Result<Reply> {
-        let (sample, control) = (self.sample, self.control);
-        let (rows, m) = (sample.rows(), sample.len());
+        let Self { sample, control, .. } = *self;
         Ok(match query {
-            Query::Census => {
-                let every: Vec<usize> = (0..rows.columns()).collect();
-                let (extremes, moments) = (
-                    sample.weights().map_or((1.0, 1.0), extremes),
-                    sample.moments(&every, control)?,
-                );
-                Reply::Census(Census { len: m, extremes, moments })
-            }
+            Query::Census => Reply::Census(self.census()?),
             Query::Units { columns, origin } => {
                 Reply::Greatest(sample.units(&columns, &origin, control)?)
             }
@@ -67,69 +73,87 @@ impl Reading<'_> {
                 self.score(&metric, false, scores)?;
                 Reply::Count(scores.iter().filter(|score| score.is_finite()).count())
             }
-            Query::LeverageSample { frame, sampling, rows: whole } => {
-                let ours = |sampling: LeverageSampling| LeverageSampling {
-                    farthest: sampling.farthest * m / whole,
-                    seed: sampling.seed + self.offset as usize,
-                    ..sampling
-                };
-                let drawn = LeverageSampling::draw(
-                    sampling.map(ours),
-                    &Whitened { sample, frame },
-                    scores,
-                    control,
-                )?;
-                let describe =
-                    |(i, chance)| (SampledRow { chance, ..self.candidates().wanted(i, 0) }, i);
-                Reply::Rows(
-                    PrioritySample::of(rows, drawn.into_iter().map(describe).collect(), usize::MAX),
-                    None,
-                    None,
-                )
+            Query::LeverageSample { frame, sampling, rows } => {
+                rows_alone(self.leverage_sample(frame, sampling, rows, scores)?)
             }
-            Query::Draw(allowance) => {
-                rows.check(control)?;
-                let mut drawn = self.candidates().draw(allowance, None);
-                drawn.sort_by_key(|&(_, i)| i);
-                Reply::Rows(PrioritySample::of(rows, drawn, allowance.most), None, None)
+            Query::Draw(allowance) => rows_alone(self.uniform_sample(allowance)?),
+            Query::Sweep { frame, cut, allowance } => {
+                Reply::Rows(self.sweep(frame, cut, allowance, row_state, scores, weights)?)
             }
-            Query::Sweep {
-                frame,
-                cut: Cut { metric, threshold, blur, outer, scale },
-                allowance,
-            } => {
-                self.score(&metric, outer, scores)?;
-                self.candidates().blur(scores, blur);
-                row_state.clear();
-                row_state.fill(
-                    scores
-                        .iter()
-                        .enumerate()
-                        .map(|(i, &f)| (rows.source(i), (f > threshold) == outer)),
-                );
-                row_state.weights(
-                    |i| rows.source(i),
-                    Caps { shares: sample.weights(), scale },
-                    weights,
-                );
-                let lifted = Whitened { sample, frame }.lifted(weights, control)?;
-                let drawn = self
-                    .candidates()
-                    .draw(allowance, Some(Proximity { scores, threshold, grain: 1e-16 }));
-                Reply::Rows(
-                    self.sampled(drawn, scores, weights, allowance.most),
-                    Some(lifted),
-                    None,
-                )
-            }
-            Query::CheckKkt { metric, threshold, scale, priced, wide, allowance } => {
-                let caps = Caps { shares: sample.weights(), scale };
-                self.score(&metric, true, scores)?;
+            Query::CheckKkt(query) => {
+                let caps = Caps { shares: sample.weights(), scale: query.scale };
+                self.score(&query.metric, true, scores)?;
+                let rows = sample.rows();
                 row_state.weights(|i| rows.source(i), caps, weights);
-                let dual = Dual { scores, weights, caps, budget: Budget::Price(threshold) };
-                self.kkt_reply(&dual, metric.rank(), priced, wide, allowance)?
+                let dual = Dual { scores, weights, caps, budget: Budget::Price(query.threshold) };
+                let kkt = dual.check_kkt(control)?;
+                let tally = Some(tally(&dual, &kkt, query.priced));
+                let sampled = self.working_rows(&dual, &kkt, &query)?;
+                Reply::Rows(RowsReply { sampled, lifted: None, tally })
             }
         })
+    }
+
+    fn census(&self) -> Result<Census> {
+        let columns: Vec<usize> = (0..self.sample.rows().columns()).collect();
+        Ok(Census {
+            len: self.sample.len(),
+            extremes: self.sample.weights().map_or((1.0, 1.0), extremes),
+            moments: self.sample.moments(&columns, self.control)?,
+        })
+    }
+
+    /// This partition's part of a leverage sample of `whole` rows.
+    fn leverage_sample(
+        &self,
+        frame: Metric,
+        sampling: Option<LeverageSampling>,
+        whole: usize,
+        scores: &mut [f64],
+    ) -> Result<PrioritySample> {
+        let ours = sampling.map(|sampling| LeverageSampling {
+            farthest: sampling.farthest * self.sample.len() / whole,
+            seed: sampling.seed + self.offset as usize,
+            ..sampling
+        });
+        let whitened = Whitened { sample: self.sample, frame };
+        let drawn = LeverageSampling::draw(ours, &whitened, scores, self.control)?;
+        let describe = |(i, chance)| (SampledRow { chance, ..self.candidates().wanted(i, 0) }, i);
+        let described = drawn.into_iter().map(describe).collect();
+        Ok(PrioritySample::of(self.sample.rows(), described, usize::MAX))
+    }
+
+    fn uniform_sample(&self, allowance: Allowance) -> Result<PrioritySample> {
+        self.sample.rows().check(self.control)?;
+        let mut drawn = self.candidates().draw(allowance, None);
+        drawn.sort_by_key(|&(_, i)| i);
+        Ok(PrioritySample::of(self.sample.rows(), drawn, allowance.most))
+    }
+
+    /// Sets every row by `cut`, and gives the moments with a sample of the boundary.
+    fn sweep(
+        &self,
+        frame: Metric,
+        cut: Cut,
+        allowance: Allowance,
+        row_state: &mut RowState,
+        scores: &mut [f64],
+        weights: &mut [f64],
+    ) -> Result<RowsReply> {
+        let Cut { metric, threshold, jitter, outer, scale } = cut;
+        let sample = self.sample;
+        let rows = sample.rows();
+        self.score(&metric, outer, scores)?;
+        self.candidates().jitter(scores, jitter);
+        row_state.clear();
+        let sides = scores.iter().map(|&score| (score > threshold) == outer);
+        row_state.fill(sides.enumerate().map(|(i, is_full)| (rows.source(i), is_full)));
+        row_state.weights(|i| rows.source(i), Caps { shares: sample.weights(), scale }, weights);
+        let lifted = Whitened { sample, frame }.lifted(weights, self.control)?;
+        let proximity = Proximity { scores, threshold, grain: SWEEP_GRAIN };
+        let drawn = self.candidates().draw(allowance, Some(proximity));
+        let sampled = self.sampled(drawn, scores, weights, allowance.most);
+        Ok(RowsReply { sampled, lifted: Some(lifted), tally: None })
     }
 
     /// Unless the rows are known to be `on_hull`, those off it score infinity.
@@ -156,60 +180,59 @@ impl Reading<'_> {
         PrioritySample::of(self.sample.rows(), drawn, most)
     }
 
-    fn kkt_reply(
+    /// This partition's rows for the next working set.
+    fn working_rows(
         &self,
         dual: &Dual,
-        rank: usize,
-        priced: bool,
-        wide: bool,
-        allowance: Allowance,
-    ) -> Result<Reply> {
-        let Dual { scores, weights, caps, .. } = *dual;
-        let kkt = dual.check_kkt(self.control)?;
-        let KktCheck { threshold, tail, free, misplaced, .. } = kkt;
-        let [fall, peak, trough] = reaches(scores, weights, caps, threshold);
-        let (highest_clipped_score, penalty) = if priced {
-            (dual.highest_clipped_score(), dual.penalty(threshold))
-        } else {
-            (0.0, 0.0)
-        };
-        let (rise, held) = ((kkt.frank_wolfe_gap - fall).max(0.0), sum(weights));
-        let tally = Tally {
-            rise,
-            fall,
-            tail,
-            held,
-            peak,
-            trough,
-            highest_clipped_score,
-            penalty,
-            free,
-            misplaced,
-        };
-
-        // A partition that has more than its share of the misplaced rows may send more.
-        let share = (allowance.rate * scores.len() as f64).ceil() as usize;
-        let each_bound = (quota(&kkt, rank) + share / 16).min(4 * share).min(allowance.most / 3);
-        let free = (share / 3).max(rank * (rank + 3)).min(allowance.most / 2);
-        let quotas = Quotas { free, each_bound, at_random: each_bound / 2 };
-        let seed = allowance.seed << 44 ^ self.offset;
-        let wanted = if allowance.most > 0 {
-            dual.pick(&KktCheck { floor: threshold, ..kkt }, quotas, seed, self.control)?
+        kkt: &KktCheck,
+        query: &KktQuery,
+    ) -> Result<PrioritySample> {
+        let Dual { scores, weights, .. } = *dual;
+        let KktQuery { threshold, allowance, .. } = *query;
+        let picked = if allowance.most > 0 {
+            let quotas = quotas(kkt, query.metric.rank(), scores.len(), allowance);
+            let seed = allowance.seed << OFFSET_BITS ^ self.offset;
+            dual.pick(&KktCheck { floor: threshold, ..*kkt }, quotas, seed, self.control)?
         } else {
             Vec::new()
         };
-        // Among ties, only a sample is sure to hold rows of every kind at both bounds.
-        let allowance =
-            Allowance { rate: if wide { 0.5 * allowance.rate } else { 0.0 }, ..allowance };
         let candidates = self.candidates();
-        let wanted = wanted.into_iter().map(|i| (candidates.wanted(i, allowance.seed), i));
-        let drawn = wanted
-            .chain(candidates.draw(allowance, Some(Proximity { scores, threshold, grain: 1e-4 })));
-        Ok(Reply::Rows(
-            self.sampled(drawn.collect(), scores, weights, allowance.most),
-            None,
-            Some(tally),
-        ))
+        let certain = picked.into_iter().map(|i| (candidates.wanted(i, allowance.seed), i));
+        let rate = if query.sample_boundary { KKT_SAMPLE_SHARE * allowance.rate } else { 0.0 };
+        let proximity = Proximity { scores, threshold, grain: KKT_GRAIN };
+        let drawn = candidates.draw(Allowance { rate, ..allowance }, Some(proximity));
+        Ok(self.sampled(certain.chain(drawn).collect(), scores, weights, allowance.most))
+    }
+}
+
+fn rows_alone(sampled: PrioritySample) -> Reply {
+    Reply::Rows(RowsReply { sampled, lifted: None, tally: None })
+}
+
+/// How many of each kind a partition of `rows` rows may send. The three kinds (free, and at each
+/// bound) have about a third of a working set each.
+fn quotas(kkt: &KktCheck, rank: usize, rows: usize, allowance: Allowance) -> Quotas {
+    let share = (allowance.rate * rows as f64).ceil() as usize;
+    let wanted = quota(kkt, rank) + share / SHARE_PER_SPARE_ROW;
+    let each_bound = wanted.min(MOST_SHARES * share).min(allowance.most / 3);
+    let free = (share / 3).max(rank * (rank + 3)).min(allowance.most / 2);
+    Quotas { free, each_bound, at_random: each_bound / 2 }
+}
+
+/// This partition's terms of the certificate.
+fn tally(dual: &Dual, kkt: &KktCheck, priced: bool) -> Tally {
+    let [fall, peak, trough] = reaches(dual.scores, dual.weights, dual.caps, kkt.threshold);
+    Tally {
+        rise: (kkt.frank_wolfe_gap - fall).max(0.0),
+        fall,
+        tail: kkt.tail,
+        held: sum(dual.weights),
+        peak,
+        trough,
+        highest_clipped_score: if priced { dual.highest_clipped_score() } else { 0.0 },
+        penalty: if priced { dual.penalty(kkt.threshold) } else { 0.0 },
+        free: kkt.free,
+        misplaced: kkt.misplaced,
     }
 }
 
@@ -223,11 +246,15 @@ fn reaches_with<'a, S: pulp::Simd>(
     caps: Caps<'a>,
     threshold: f64,
 ) -> [f64; 3] {
-    let (zero, never) = (simd.splat_f64s(0.0), simd.splat_f64s(f64::MAX));
-    let (mut fall, mut peak, mut trough) = (zero, zero, never);
+    let zero = simd.splat_f64s(0.0);
+    let never = simd.splat_f64s(f64::MAX);
+    let mut fall = zero;
+    let mut peak = zero;
+    let mut trough = never;
     for at in (0..scores.len()).step_by(S::F64_LANES) {
         // Lanes past the end hold a weightless row of score 0, which changes nothing.
-        let (score, weight) = (lanes(simd, scores, at), lanes(simd, weights, at));
+        let score = lanes(simd, scores, at);
+        let weight = lanes(simd, weights, at);
         let room = simd.greater_than_f64s(caps.lanes(simd, at), weight);
         let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(threshold), score), zero);
         fall = simd.mul_add_e_f64s(weight, below, fall);

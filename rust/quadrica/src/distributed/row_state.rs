@@ -33,11 +33,13 @@ impl RowState {
     /// Fills each of some ascending rows that comes with `true`.
     #[inline(always)]
     pub fn fill(&mut self, rows: impl Iterator<Item = (usize, bool)>) {
-        let (mut at, mut word) = (0, 0);
+        let mut at = 0;
+        let mut word = 0;
         for (row, full) in rows {
             if row / 64 != at {
                 self.full[at] |= word;
-                (at, word) = (row / 64, 0);
+                at = row / 64;
+                word = 0;
             }
             word |= u64::from(full) << (row % 64);
         }
@@ -68,8 +70,8 @@ impl RowState {
                 out.chunks_mut(64).zip(self.full.iter().zip((0..).step_by(64)))
             {
                 while let Some(out) = out.get_mut(word.trailing_zeros() as usize) {
-                    (*out, word) =
-                        (caps.at(first + word.trailing_zeros() as usize), word & (word - 1));
+                    *out = caps.at(first + word.trailing_zeros() as usize);
+                    word &= word - 1;
                 }
             }
             self.between
@@ -82,7 +84,8 @@ impl RowState {
         for (i, out) in out.iter_mut().enumerate() {
             *out = select_unpredictable(self.is_full(source(i)), caps.at(i), 0.0);
             if source(i) == next.0 {
-                (*out, next) = (caps.at(i) * next.1, between.next().unwrap_or(next));
+                *out = caps.at(i) * next.1;
+                next = between.next().unwrap_or(next);
             }
         }
     }

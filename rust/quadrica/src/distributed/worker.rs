@@ -29,10 +29,12 @@ impl Partition<'_> {
         request: &[u8],
         control: Control,
     ) -> Result<(Vec<u8>, Vec<u8>)> {
-        let (m, mut state): (_, State) = (self.rows.len(), decode(state)?);
+        let m = self.rows.len();
+        let mut state: State = decode(state)?;
         ensure_size("labels, one a row", m, self.labels.map_or(m, <[usize]>::len))?;
         self.weights.map_or(Ok(()), |weights| check_each_weight(weights, m))?;
-        let (mut replies, is_first) = (Vec::new(), state.is_empty());
+        let mut replies = Vec::new();
+        let is_first = state.is_empty();
         for Question { among, slot, update, query } in decode::<Vec<Question>>(request)? {
             if let Some(update) = update {
                 self.update(
@@ -54,7 +56,8 @@ impl Partition<'_> {
     }
 
     fn update(&self, row_state: &mut RowState, update: Update, control: Control) -> Result<()> {
-        let (m, offset) = (self.rows.len(), self.offset);
+        let m = self.rows.len();
+        let offset = self.offset;
         match update {
             Update::Fill => *row_state = RowState::new(m, true),
             Update::Assign(changes) => {
@@ -80,7 +83,8 @@ impl Partition<'_> {
         is_first: bool,
         control: Control,
     ) -> Result<Option<Sample<'_>>> {
-        let (m, weights) = (self.rows.len(), self.weights.filter(|_| !among.unweighted));
+        let m = self.rows.len();
+        let weights = self.weights.filter(|_| !among.unweighted);
         let has_zeros = self.weights.is_some_and(|weights| weights.contains(&0.0));
         if m > 0 && among.class.is_none() && among.marked.is_none() && !has_zeros {
             return Sample::new(self.rows, weights, control).map(Some);
@@ -88,9 +92,10 @@ impl Partition<'_> {
         if has_zeros && is_first {
             self.rows.check(control)?;
         }
-        let (class, row_state) =
-            (among.class.zip(self.labels), among.marked.map(|slot| state.get(&slot)));
-        let (mut members, mut count) = (vec![0; m + 1], 0);
+        let class = among.class.zip(self.labels);
+        let row_state = among.marked.map(|slot| state.get(&slot));
+        let mut members = vec![0; m + 1];
+        let mut count = 0;
         for i in 0..m {
             members[count] = i;
             count += usize::from(

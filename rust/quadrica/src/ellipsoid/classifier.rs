@@ -177,7 +177,9 @@ impl Frames {
     /// Class `k`'s fit, made of full rank if it is flat.
     pub fn class_fit<W>(&self, k: usize, fit: Fit<W>) -> Result<ClassFit> {
         let Fit { mut ellipsoid, gap, n_iter, .. } = fit;
-        let (weight, rank, mut shrinkage) = (self.weights[k], ellipsoid.rank(), 0.0);
+        let weight = self.weights[k];
+        let rank = ellipsoid.rank();
+        let mut shrinkage = 0.0;
         if rank < self.columns.len() {
             // No rayon in here: a thread that stole work while holding the lock could deadlock.
             let pool = self.pool.get_or_init(|| FramePool::new(&self.own, &self.weights));

@@ -1,5 +1,8 @@
 //! The same fits on a [partitioned](crate::distributed) table. The certificate covers all its rows,
 //! and the dual weights stay with the partitions. Fits that are asked for together share their passes.
+//!
+//! A fit whitens the rows, solves a pilot sample, moves the bulk of the weights by a few sweeps, and
+//! then adds KKT violators to a working set until the gap closes. `distributed_state.rs` has the steps.
 
 use super::classifier::{Classifier, Frames, Rule};
 use super::distributed_state;
@@ -8,12 +11,16 @@ use super::solver::{Fit, Options, ensure_penalty};
 use crate::data::passes::RowPasses;
 use crate::distributed::boundary_sweep::{Sweeper, threshold};
 use crate::distributed::driver::{DistributedRows, alone, together};
-use crate::distributed::protocol::{Among, Census, Cut, Query, garbled};
+use crate::distributed::protocol::{Among, Census, Cut, KktQuery, Query, garbled};
 use crate::distributed::{Held, Table};
 use crate::quadratic_form::affine_hull;
 use crate::quadratic_form::ellipsoid::Ellipsoid;
 use crate::quadratic_form::kkt::ensure_beta;
+use crate::quadratic_form::mahalanobis::Metric;
 use crate::{Control, Error, Result};
+
+/// Each sweep gains about the root of its sample's size on a quantile, so this many are ample.
+const QUANTILE_SWEEPS: usize = 6;
 
 /// See [`path`](super::path).
 pub fn path(
@@ -80,39 +87,25 @@ pub fn fit_classifier(
     let (first, rest) = censuses.split_first().ok_or(Error::NoBetas)?;
     let whole = rest.iter().cloned().try_fold(first.clone(), Census::merged)?;
     let width = whole.moments.origin.len();
-    let frames = Frames::new(
-        width,
-        censuses.iter().map(|census| census.moments.weight).collect(),
-        |columns| {
-            together(table, betas.len(), control.quiet(), |k, link, control| {
-                let rows =
-                    DistributedRows { link, among: among(Some(k)), census: censuses[k].clone() };
-                affine_hull::whitening(&rows, columns, control)
-            })
-        },
-        |every| {
-            alone(table, |link| {
-                affine_hull::whitening(
-                    &DistributedRows { link, among: among(None), census: whole },
-                    every,
-                    control,
-                )
-            })
-        },
-    )?;
+    let whiten_each = |columns: &[usize]| {
+        together(table, betas.len(), control.quiet(), |k, link, control| {
+            let rows = DistributedRows { link, among: among(Some(k)), census: censuses[k].clone() };
+            affine_hull::whitening(&rows, columns, control)
+        })
+    };
+    let whiten_all = |columns: &[usize]| {
+        alone(table, |link| {
+            let rows = DistributedRows { link, among: among(None), census: whole };
+            affine_hull::whitening(&rows, columns, control)
+        })
+    };
+    let weights = censuses.iter().map(|census| census.moments.weight).collect();
+    let frames = Frames::new(width, weights, whiten_each, whiten_all)?;
     let classes = together(table, betas.len(), control, |k, link, control| {
         let rows = DistributedRows { link, among: among(Some(k)), census: censuses[k].clone() };
-        frames.class_fit(
-            k,
-            distributed_state::solve(
-                &rows,
-                &frames.own[k],
-                k,
-                Form::Beta(betas[k]),
-                options,
-                control,
-            )?,
-        )
+        let form = Form::Beta(betas[k]);
+        let fit = distributed_state::solve(&rows, &frames.own[k], k, form, options, control)?;
+        frames.class_fit(k, fit)
     })?;
     Classifier::of(classes, frames.columns, rule, width)
 }
@@ -126,41 +119,54 @@ pub fn log_likelihood(
 ) -> Result<f64> {
     ensure_beta(beta)?;
     alone(table, |link| {
-        let (rows, metric) =
-            (DistributedRows::new(link, Among::default(), None)?, ellipsoid.metric.clone());
+        let rows = DistributedRows::new(link, Among::default(), None)?;
         rows.units(&rows.columns(), &rows.anchor(&rows.columns()), control)?;
-        if rows.on_hull(&metric)? < rows.len() {
+        if rows.on_hull(&ellipsoid.metric)? < rows.len() {
             return Ok(f64::NEG_INFINITY);
         }
-        let scale = Form::Beta(beta).scale(rows.total(), 1);
-        let mut sweeper = Sweeper::new(&rows, &metric, 0, rows.most());
-        let mut cut = Cut {
-            metric: metric.clone(),
-            threshold: metric.rank() as f64,
-            blur: 0.0,
-            outer: true,
-            scale,
-        };
-        for _ in 0..6 {
-            let boundary = sweeper.sweep(&cut)?;
-            let (caps, total) = boundary.room();
-            let next =
-                threshold(&boundary.sampled.each(|row| row.score), &caps, total, true, control)?;
-            if std::mem::replace(&mut cut.threshold, next) == next {
-                break;
-            }
-        }
-        let (threshold, allowance) =
-            (if beta > 0.0 { cut.threshold } else { 0.0 }, rows.allowance(0, 0));
-        let query = Query::CheckKkt {
-            metric: metric.clone(),
-            threshold,
-            scale,
-            priced: false,
-            wide: false,
-            allowance,
-        };
-        let tally = rows.rows(1, None, query)?.2.ok_or_else(garbled)?;
-        Ok(rows.total() * (ellipsoid.log_det_q() - 0.5 * (threshold + tally.tail).min(tally.peak)))
+        let cvar = cvar(&rows, &ellipsoid.metric, beta, control)?;
+        Ok(rows.total() * (ellipsoid.log_det_q() - 0.5 * cvar))
     })
+}
+
+/// The mean of the top `1 - beta` share of the scores, by Rockafellar and Uryasev's formula. That is
+/// least at the β-quantile, so a small error in the quantile hardly matters.
+fn cvar(rows: &DistributedRows, metric: &Metric, beta: f64, control: Control) -> Result<f64> {
+    let scale = Form::Beta(beta).scale(rows.total(), 1);
+    let quantile = tail_threshold(rows, metric, scale, control)?;
+    let threshold = if beta > 0.0 { quantile } else { 0.0 };
+    let query = Query::CheckKkt(KktQuery {
+        metric: metric.clone(),
+        threshold,
+        scale,
+        priced: false,
+        sample_boundary: false,
+        allowance: rows.allowance(0, 0),
+    });
+    // Nothing has written to slot 1, so there every row has room and `peak` is the highest score.
+    let tally = rows.rows(1, None, query)?.tally.ok_or_else(garbled)?;
+    Ok((threshold + tally.tail).min(tally.peak))
+}
+
+/// The score above which the rows' caps sum to 1.
+fn tail_threshold(
+    rows: &DistributedRows,
+    metric: &Metric,
+    scale: f64,
+    control: Control,
+) -> Result<f64> {
+    let mut sweeper = Sweeper::new(rows, metric, 0, rows.most());
+    let mean_score = metric.rank() as f64;
+    let mut cut =
+        Cut { metric: metric.clone(), threshold: mean_score, jitter: 0.0, outer: true, scale };
+    for _ in 0..QUANTILE_SWEEPS {
+        let boundary = sweeper.sweep(&cut)?;
+        let (caps, total) = boundary.room();
+        let next = threshold(&boundary.sampled.each(|row| row.score), &caps, total, true, control)?;
+        if next == cut.threshold {
+            break;
+        }
+        cut.threshold = next;
+    }
+    Ok(cut.threshold)
 }

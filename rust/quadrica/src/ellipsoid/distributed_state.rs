@@ -1,13 +1,24 @@
-//! The outer loop's dual state for rows in partitions. A round is one pass.
+//! The minimum-volume ellipsoid of rows in partitions: an active-set method in which a round is a pass.
+//!
+//! The partitions keep the dual weights, at about a bit a row, since nearly all are 0 or at their cap.
+//! The driver keeps only the weighted moments and a working set of bounded size.
+//!
+//! 1. **Pilot** ([`DualState::start`]). The dual is solved on a leverage sample. If those rows have
+//!    room for all the weight, as they do for β near 1, that is a feasible start and step 2 is skipped.
+//! 2. **Sweeps** ([`DistributedDual::sweep`]). The pilot misplaces a *share* of the rows, which may be
+//!    more than a working set holds. So each [sweep](crate::distributed::boundary_sweep) sets every
+//!    weight by the present ellipsoid, and the driver finds a better one from a sample of the
+//!    boundary. Scores are jittered, by less each time, so that a threshold can split tied rows.
+//! 3. **Rounds** ([`rounds`]). A pass writes the weights that changed, checks the KKT conditions on
+//!    every row, and brings back the worst violators. The driver solves for those with the others
+//!    fixed, until the duality gap over all the rows is small enough.
 //!
 //! The threshold that the certificate needs is not known before a pass, so the working set's own is
 //! used. Any threshold gives a true bound, and near the optimum this one gives a tight one.
 //!
-//! A pilot leaves a share of the rows on the wrong side, which may be more than any working set.
-//! Sweeps move those first. They blur the scores, by less each time, so that a rule can split rows
-//! that are tied or all lie on one ellipsoid.
+//! A pass costs `O(m n²)` among the workers. What travels is `O(n²)` and one working set.
 
-use super::dual::pilot::{Pilot, pilot_size};
+use super::dual::pilot::{Pilot, TOLERANCE_PER_COLUMN, pilot_size};
 use super::dual::working::{Point, Working};
 use super::rounds::{self, DualState, Form, Problem, Progress, singular};
 use super::solver::{Fit, Options};
@@ -16,21 +27,63 @@ use crate::data::passes::RowPasses;
 use crate::distributed::Held;
 use crate::distributed::boundary_sweep::{BoundarySample, Sweeper};
 use crate::distributed::driver::DistributedRows;
-use crate::distributed::priority_draw::uniform;
+use crate::distributed::priority_draw::own_jitter;
 use crate::distributed::priority_sample::PrioritySample;
-use crate::distributed::protocol::{Among, Cut, Query, Tally, Update, garbled};
+use crate::distributed::protocol::{Among, Cut, KktQuery, Query, Tally, Update, garbled};
 use crate::kernel::simd::sum;
 use crate::moments::lifted::Lifted;
 use crate::quadratic_form::affine_hull;
-use crate::quadratic_form::kkt::{Budget, Caps, KktCheck, fill};
+use crate::quadratic_form::kkt::{Budget, Caps, KktCheck, cap, fill};
 use crate::quadratic_form::leverage::LeverageSampling;
 use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::{Control, Error, Result};
 
-const MOST_SWEEPS: usize = 30;
+/// A pilot has room for this many times the rows of a short tail, since that finds the tail sooner
+/// than sweeps do.
+const PILOT_ROWS_PER_TAIL_ROW: usize = 3;
+/// A sample can miss a direction, by very bad luck. These multiples of its size are tried in turn.
+const PILOT_RETRIES: [usize; 3] = [1, 2, 8];
+/// A pilot whose caps sum to this has room for all the weight, and room to move it.
+const AMPLE_CAPACITY: f64 = 2.0;
 
-struct RegularizedCovariance<'a> {
+/// A handful of sweeps is usual. After this many, the working set is taken to be too small.
+const MOST_SWEEPS: usize = 30;
+/// Sweeps that do not settle have too noisy a sample, so it is doubled before each of these.
+const SWEEPS_THAT_DOUBLE: [usize; 4] = [4, 6, 8, 10];
+/// Sweeps may end when the rows still to move would fill no more than this share of a working set.
+const SETTLED_SHARE: f64 = 1.0 / 16.0;
+/// A sweep's threshold may misplace one row for this many in a working set, but never more weight
+/// than `MOST_MISPLACED`. Its sample is solved no more precisely than that needs.
+const ROWS_PER_MISPLACED: f64 = 100.0;
+const MOST_MISPLACED: f64 = 1e-2;
+/// The tolerance for a sample with no jitter: finer than `NEGLIGIBLE`, which it is compared with.
+const UNJITTERED_TOLERANCE: f64 = 1e-7;
+/// A jitter, or a gain in `ln det`, that is small enough to leave to the rounds.
+const NEGLIGIBLE: f64 = 1e-6;
+/// A sample's total weight stays between these shares of its capacity, so that it can be solved.
+const LEAST_FULLNESS: f64 = 1e-3;
+const MOST_FULLNESS: f64 = 0.999;
+
+/// The first jitter, as a share of the mean score. It is about a pilot's error.
+const FIRST_JITTER: f64 = 0.02;
+/// Later ones follow the error in the weights. A finer one would let a group of tied rows fill the
+/// sample, and keep its neighbours out.
+const JITTER_PER_ERROR: f64 = 0.1;
+/// That error is only estimated, so the jitter falls by at most this factor a sweep.
+const FASTEST_JITTER_FALL: f64 = 30.0;
+/// It stays well above the rounding in the scores.
+const LEAST_JITTER: f64 = 1e-9;
+/// It grows by this factor when a sweep's rows miss a direction, so that the next takes in others.
+const JITTER_RISE: f64 = 10.0;
+
+/// The share of the tolerance that a working set may use. The rest is for the rows outside it.
+const WORKING_SET_TOLERANCE: f64 = 0.3;
+/// Keeps the KKT checks' random numbers apart from those of the sweeps, whose seeds count from 1.
+const KKT_SEED_OFFSET: u64 = 100;
+
+/// The driver's side of the dual.
+struct DistributedDual<'a> {
     rows: &'a DistributedRows<'a>,
     frame: &'a Metric,
     slot: usize,
@@ -39,7 +92,8 @@ struct RegularizedCovariance<'a> {
     threshold: f64,
     /// What the next pass must first do to the weights.
     update: Option<Update>,
-    looks: u64,
+    /// The KKT checks made, and the last one's sums and rows.
+    checks: u64,
     tally: Tally,
     sampled: Option<PrioritySample>,
 }
@@ -61,23 +115,22 @@ pub(super) fn solve(
         return Ok(Fit { beta, ..solve(&plain, &frame, slot, Form::Beta(1.0), options, control)? });
     }
     let most = rows.most().min(2 * pilot_size(rows.len(), frame.rank()).max(frame.rank().pow(2)));
-    let (update, tally, sampled) = (None, Tally::default(), None);
-    let mut dual_state = RegularizedCovariance {
+    let mut dual_state = DistributedDual {
         rows,
         frame,
         slot,
         most,
         threshold: 0.0,
-        update,
-        looks: 0,
-        tally,
-        sampled,
+        update: None,
+        checks: 0,
+        tally: Tally::default(),
+        sampled: None,
     };
     rounds::solve(&mut dual_state, form, options, control)
 }
 
 fn caps(sampled: &PrioritySample, problem: Problem) -> Vec<f64> {
-    sampled.each(|row| (problem.scale * row.share).min(1.0))
+    sampled.each(|row| cap(problem.scale, row.share))
 }
 
 fn threshold(set: &Working, point: &Point, control: Control) -> Result<f64> {
@@ -100,7 +153,7 @@ fn packed(sampled: &PrioritySample, set: &Working, control: Control) -> Result<V
     Ok(of_row.iter().zip(&set.caps).map(take).collect())
 }
 
-/// Makes all the weights sum to 1, if they must, by moving the threshold among the picked rows.
+/// Makes all the weights sum to 1, if they must, by moving the threshold among the sampled rows.
 /// Gives whether those had the room.
 fn balance(
     set: &mut Working,
@@ -111,7 +164,7 @@ fn balance(
     set.budget = problem.budget;
     let Budget::Total(total) = problem.budget else { return Ok(true) };
     let wanted = total - boundary.held() + sum(&set.weights);
-    let total = wanted.clamp(1e-3 * set.capacity(), 0.999 * set.capacity());
+    let total = wanted.clamp(LEAST_FULLNESS * set.capacity(), MOST_FULLNESS * set.capacity());
     set.budget = Budget::Total(total);
     set.weights.fill(0.0);
     let caps = Caps { shares: Some(&set.caps), scale: 1.0 };
@@ -119,8 +172,48 @@ fn balance(
     Ok(total == wanted)
 }
 
-impl RegularizedCovariance<'_> {
-    /// The picked rows as themselves, beside the rest of the rows whose moments are `lifted`.
+/// A sample whose rows each stand for many, as a problem whose scores are jittered.
+#[derive(Clone)]
+struct Surrogate {
+    set: Working,
+    /// Each row's own share of the jitter, the same that its partition uses.
+    shares_of_jitter: Vec<f64>,
+    /// The weight that a sweep may misplace.
+    misplaced: f64,
+}
+
+impl Surrogate {
+    fn new(set: Working, sampled: &PrioritySample, misplaced: f64) -> Self {
+        Self { set, shares_of_jitter: sampled.each(|row| own_jitter(row.position)), misplaced }
+    }
+
+    fn solve(&mut self, jitter: f64, control: Control) -> Result<Option<Point>> {
+        self.set.set_bias(self.shares_of_jitter.iter().map(|share| jitter * share).collect(), 0.0);
+        let jittered_tolerance = jitter * self.misplaced * self.misplaced;
+        self.set
+            .solve(if jitter > 0.0 { jittered_tolerance } else { UNJITTERED_TOLERANCE }, control)
+    }
+}
+
+/// How far a sweep's weights were from the best, as its sample tells.
+struct Movement {
+    /// About how many of the table's rows must change sides.
+    rows: f64,
+    /// The standard error of the weight that moves.
+    standard_error: f64,
+}
+
+impl Movement {
+    fn between(before: &[f64], after: &[f64], sampled: &PrioritySample, problem: Problem) -> Self {
+        let moves = || after.iter().zip(before).map(|(after, before)| (after - before).abs());
+        let rows = moves().zip(caps(sampled, problem)).map(|(moved, cap)| moved / cap).sum();
+        let variances = moves().zip(&sampled.rows).map(|(x, row)| x * x * (1.0 - row.chance));
+        Self { rows, standard_error: variances.sum::<f64>().sqrt() }
+    }
+}
+
+impl DistributedDual<'_> {
+    /// The sampled rows as themselves, beside the rest of the rows whose moments are `lifted`.
     fn working(
         &self,
         sampled: &PrioritySample,
@@ -132,16 +225,18 @@ impl RegularizedCovariance<'_> {
         let mut set =
             Working::beside(sampled.tiles(self.frame, control)?, &weights, lifted, control)?;
         set.budget = problem.budget.part(sum(&weights));
-        (set.caps, set.weights) = (caps(sampled, problem), weights);
+        set.caps = caps(sampled, problem);
+        set.weights = weights;
         Ok(set)
     }
 
     /// A working set answers for all the rows that are tied with its own, so it is solved finely.
     fn tolerance(&self, problem: Problem) -> f64 {
-        0.3 * problem.tolerance * (self.most as f64 / self.rows.len() as f64).min(1.0)
+        let share = (self.most as f64 / self.rows.len() as f64).min(1.0);
+        WORKING_SET_TOLERANCE * problem.tolerance * share
     }
 
-    /// Takes the weights of a solved set of picked rows for the next pass to write.
+    /// Takes the weights of a solved set of sampled rows for the next pass to write.
     fn adopt(
         &mut self,
         sampled: &PrioritySample,
@@ -153,91 +248,155 @@ impl RegularizedCovariance<'_> {
         let rows = sampled.rows.iter().zip(&weights).zip(&set.caps);
         let moved = rows.filter(|((row, weight), _)| row.weight != **weight);
         let changes = moved.map(|((row, weight), cap)| (row.position, weight / cap));
-        (self.update, self.threshold) =
-            (Some(Update::Assign(changes.collect())), threshold(set, &point, control)?);
+        self.update = Some(Update::Assign(changes.collect()));
+        self.threshold = threshold(set, &point, control)?;
         Ok(point.lifted)
     }
 
-    /// From the pilot's `set`, sweeps until a working set can hold the rows that must still move.
-    fn sweep(
-        &mut self,
-        mut sampled: PrioritySample,
-        mut set: Working,
-        problem: Problem,
-        control: Control,
-    ) -> Result<Lifted> {
-        let (rows, frame) = (self.rows, self.frame);
-        let mut sweeper = Sweeper::new(rows, frame, self.slot, self.most);
-        // The weight of as many average rows as a rule may get wrong.
-        let slip =
-            (problem.scale * rows.total() / rows.len() as f64 * self.most as f64 / 100.0).min(1e-2);
-        let solve = |set: &mut Working, sampled: &PrioritySample, blur: f64| {
-            set.set_bias(sampled.each(|row| blur * uniform(row.position, 0)), 0.0);
-            set.solve(if blur > 0.0 { blur * slip * slip } else { 1e-7 }, control)
-        };
-        let (mut blur, mut noise) = (0.02 * frame.rank() as f64, 0f64);
-        let mut point = solve(&mut set, &sampled, blur)?.ok_or_else(singular)?;
+    /// From the `pilot`, sweeps until a working set can hold the rows that must still move.
+    fn sweep(&mut self, pilot: Surrogate, problem: Problem, control: Control) -> Result<Lifted> {
+        let mut sweeper = Sweeper::new(self.rows, self.frame, self.slot, self.most);
+        let mut jitter = FIRST_JITTER * self.frame.rank() as f64;
+        let mut standard_error = 0.0;
+        let mut last = pilot;
+        let mut point = last.solve(jitter, control)?.ok_or_else(singular)?;
         for done in 0..MOST_SWEEPS {
-            if done > 3 && done % 2 == 0 && done < 12 {
-                // Sweeps that do not settle have too noisy a sample.
+            if SWEEPS_THAT_DOUBLE.contains(&done) {
                 self.most *= 2;
-                sweeper = Sweeper::new(rows, frame, self.slot, self.most);
+                sweeper = Sweeper::new(self.rows, self.frame, self.slot, self.most);
             }
-            let (metric, threshold) =
-                (frame.then(&point.factor), threshold(&set, &point, control)?);
             let boundary = sweeper.sweep(&Cut {
-                metric,
-                threshold,
-                blur,
+                metric: self.frame.then(&point.factor),
+                threshold: threshold(&last.set, &point, control)?,
+                jitter,
                 outer: true,
                 scale: problem.scale,
             })?;
-            let mut next = Working::of_sweep(&boundary, frame, control)?;
-            let before = next.weights.clone();
-            balance(&mut next, &boundary, problem, control)?;
-            // A blur finer than the rule's error would let one tie hide its neighbours from the sample.
-            let error = if let Budget::Total(_) = set.budget {
-                noise.max((boundary.held() - 1.0).abs())
-            } else {
-                noise
-            };
-            let finer = (0.1 * frame.rank() as f64 * error).clamp(blur / 30.0, blur).max(1e-9);
-            let Some(better) = solve(&mut next, &boundary.sampled, finer)? else {
-                // The rule missed a direction. A coarser one takes in more rows.
-                blur *= 10.0;
-                point = solve(&mut set, &sampled, blur)?.ok_or_else(singular)?;
+            let mut set = Working::of_sweep(&boundary, self.frame, control)?;
+            let before = set.weights.clone();
+            balance(&mut set, &boundary, problem, control)?;
+            let mut next = Surrogate::new(set, &boundary.sampled, last.misplaced);
+            let finer = self.next_jitter(jitter, standard_error, &boundary, problem);
+            let Some(better) = next.solve(finer, control)? else {
+                jitter *= JITTER_RISE;
+                point = last.solve(jitter, control)?.ok_or_else(singular)?;
                 continue;
             };
-            let moves =
-                || next.weights.iter().zip(&before).map(|(now, before)| (now - before).abs());
-            let moving: f64 =
-                moves().zip(caps(&boundary.sampled, problem)).map(|(x, cap)| x / cap).sum();
-            let variances =
-                moves().zip(&boundary.sampled.rows).map(|(x, row)| x * x * (1.0 - row.chance));
-            noise = variances.sum::<f64>().sqrt();
-            if moving <= self.most as f64 / 16.0 {
-                let mut exact =
-                    self.working(&boundary.sampled, &boundary.lifted, problem, control)?;
-                if balance(&mut exact, &boundary, problem, control)?
-                    && let Some(point) = exact.solve(self.tolerance(problem), control)?
-                {
-                    // A blur that is wider than a cluster hides that its rows are still to be
-                    // sorted.
-                    let hoped = solve(&mut next.clone(), &boundary.sampled, 0.0)?;
-                    if finer <= 1e-6
-                        || hoped.is_none_or(|hoped| hoped.objective < point.objective + 1e-6)
-                    {
-                        return self.adopt(&boundary.sampled, &exact, point, control);
-                    }
-                }
+            let movement =
+                Movement::between(&before, &next.set.weights, &boundary.sampled, problem);
+            if movement.rows <= SETTLED_SHARE * self.most as f64
+                && let Some(lifted) = self.end_sweeps(&boundary, &next, finer, problem, control)?
+            {
+                return Ok(lifted);
             }
-            (sampled, set, point, blur) = (boundary.sampled, next, better, finer);
+            standard_error = movement.standard_error;
+            last = next;
+            point = better;
+            jitter = finer;
         }
         Err(Error::WorkingSetTooSmall)
     }
+
+    /// The weight of as many average rows as a sweep may misplace.
+    fn misplaced_weight(&self, problem: Problem) -> f64 {
+        let average_cap = problem.scale * self.rows.total() / self.rows.len() as f64;
+        (average_cap * self.most as f64 / ROWS_PER_MISPLACED).min(MOST_MISPLACED)
+    }
+
+    /// The jitter that suits the error in the weights after this sweep.
+    fn next_jitter(
+        &self,
+        jitter: f64,
+        standard_error: f64,
+        boundary: &BoundarySample,
+        problem: Problem,
+    ) -> f64 {
+        let error = match problem.budget {
+            Budget::Total(_) => standard_error.max((boundary.held() - 1.0).abs()),
+            Budget::Price(_) => standard_error,
+        };
+        let wanted = JITTER_PER_ERROR * self.frame.rank() as f64 * error;
+        wanted.clamp(jitter / FASTEST_JITTER_FALL, jitter).max(LEAST_JITTER)
+    }
+
+    /// Solves for the sampled rows as themselves, which makes all the weights feasible. Adopts that
+    /// and gives its moments, unless more sweeps would still gain.
+    fn end_sweeps(
+        &mut self,
+        boundary: &BoundarySample,
+        surrogate: &Surrogate,
+        jitter: f64,
+        problem: Problem,
+        control: Control,
+    ) -> Result<Option<Lifted>> {
+        let mut exact = self.working(&boundary.sampled, &boundary.lifted, problem, control)?;
+        if !balance(&mut exact, boundary, problem, control)? {
+            return Ok(None);
+        }
+        let Some(point) = exact.solve(self.tolerance(problem), control)? else { return Ok(None) };
+        // A jitter that is wider than a cluster hides that its rows are still to be sorted.
+        let unjittered = surrogate.clone().solve(0.0, control)?;
+        let has_little_to_gain =
+            unjittered.is_none_or(|best| best.objective < point.objective + NEGLIGIBLE);
+        if jitter <= NEGLIGIBLE || has_little_to_gain {
+            return self.adopt(&boundary.sampled, &exact, point, control).map(Some);
+        }
+        Ok(None)
+    }
+
+    /// Starts from a pilot of about `size` rows. Gives `None` if they miss a direction.
+    fn start_from_pilot(
+        &mut self,
+        size: usize,
+        problem: Problem,
+        control: Control,
+    ) -> Result<Option<Lifted>> {
+        let n = self.frame.rank();
+        let sampling = LeverageSampling::of(size, self.rows, n);
+        let query =
+            Query::LeverageSample { frame: self.frame.clone(), sampling, rows: self.rows.len() };
+        let sampled = self.rows.rows(self.slot, None, query)?.sampled;
+        let tiles = sampled.tiles(self.frame, control)?;
+        if sampling.is_none() || sum(&caps(&sampled, problem)) >= AMPLE_CAPACITY {
+            // These rows make a feasible start as they are.
+            let shares = sampled.each(|row| row.share);
+            let total = sum(&shares);
+            let mut pilot = Pilot::new(tiles, shares, total);
+            let point =
+                pilot.solve(problem.scale, problem.budget, self.tolerance(problem), control)?;
+            return point.map(|point| self.adopt(&sampled, &pilot.set, point, control)).transpose();
+        }
+        let shares = sampled.each(|row| row.share / row.chance);
+        let mut pilot = Pilot::new(tiles, shares, self.rows.total());
+        let tolerance = TOLERANCE_PER_COLUMN * n as f64;
+        if pilot.solve(problem.scale, problem.budget, tolerance, control)?.is_none() {
+            return Ok(None);
+        }
+        let surrogate = Surrogate::new(pilot.set, &sampled, self.misplaced_weight(problem));
+        self.sweep(surrogate, problem, control).map(Some)
+    }
+
+    /// The certificate that the last pass's sums give, at the threshold that it used.
+    fn certificate(&self, problem: Problem) -> KktCheck {
+        let Tally { rise, fall, tail, peak, trough, free, misplaced, .. } = self.tally;
+        let priced = problem.budget.is_priced();
+        // The weight can rise to the highest score with room, but there is only 1 of it.
+        let gain = if priced { rise } else { rise.min((peak - self.threshold).max(0.0)) };
+        let is_enclosing = !priced && problem.scale * self.rows.census.extremes.0 >= 1.0;
+        let cvar = if is_enclosing { peak } else { self.threshold + tail - rise + gain };
+        let threshold = if is_enclosing { peak } else { self.threshold.max(trough) };
+        KktCheck {
+            threshold,
+            frank_wolfe_gap: gain + fall,
+            tail: cvar - threshold,
+            floor: threshold,
+            free,
+            misplaced,
+        }
+    }
 }
 
-impl DualState for RegularizedCovariance<'_> {
+impl DualState for DistributedDual<'_> {
     type Weights = Held;
 
     fn source(&self) -> &impl WhiteningPasses {
@@ -249,11 +408,13 @@ impl DualState for RegularizedCovariance<'_> {
     }
 
     fn fill(&mut self, problem: Problem, wanted: bool, _: Control) -> Result<Option<Lifted>> {
-        (self.update, self.most) = (Some(Update::Fill), 0);
+        self.update = Some(Update::Fill);
+        self.most = 0;
+        // No score is negative, so this cut takes every row.
         let cut = Cut {
             metric: self.frame.clone(),
             threshold: -1.0,
-            blur: 0.0,
+            jitter: 0.0,
             outer: true,
             scale: problem.scale,
         };
@@ -263,57 +424,31 @@ impl DualState for RegularizedCovariance<'_> {
     }
 
     fn start(&mut self, problem: Problem, control: Control) -> Result<Lifted> {
-        let (rows, n) = (self.rows, self.frame.rank());
-        // A short tail is found sooner by a pilot that has room for it than by sweeps.
-        let tail = (rows.len() as f64 / (problem.scale * rows.total())) as usize;
-        let size = (if tail <= self.most { 3 * tail } else { 0 }).max(self.most / 2);
-        // A draw can miss a direction, by very bad luck.
-        for size in [size, 2 * size, 8 * size] {
-            let (frame, sampling) = (self.frame.clone(), LeverageSampling::of(size, rows, n));
-            let sampled = rows
-                .rows(self.slot, None, Query::LeverageSample { frame, sampling, rows: rows.len() })?
-                .0;
-            // Rows with room for all the weight make a feasible start as they are.
-            let suffices = sampling.is_none() || sum(&caps(&sampled, problem)) >= 2.0;
-            let shares =
-                sampled.each(|row| if suffices { row.share } else { row.share / row.chance });
-            let total = if suffices { sum(&shares) } else { rows.total() };
-            let mut pilot = Pilot::new(sampled.tiles(self.frame, control)?, shares, total);
-            let goal = if suffices { self.tolerance(problem) } else { 1e-2 * n as f64 };
-            match pilot.solve(problem.scale, problem.budget, goal, control)? {
-                Some(point) if suffices => return self.adopt(&sampled, &pilot.set, point, control),
-                Some(_) => return self.sweep(sampled, pilot.set, problem, control),
-                None => {}
+        let tail = (self.rows.len() as f64 / (problem.scale * self.rows.total())) as usize;
+        let for_tail = if tail <= self.most { PILOT_ROWS_PER_TAIL_ROW * tail } else { 0 };
+        let size = for_tail.max(self.most / 2);
+        for multiple in PILOT_RETRIES {
+            if let Some(lifted) = self.start_from_pilot(multiple * size, problem, control)? {
+                return Ok(lifted);
             }
         }
         Err(singular())
     }
 
     fn check_kkt(&mut self, problem: Problem, metric: &Metric, _: Control) -> Result<KktCheck> {
-        self.looks += 1;
-        let (threshold, priced) = (self.threshold, matches!(problem.budget, Budget::Price(_)));
-        let (metric, scale, wide) = (metric.clone(), problem.scale, self.looks > 1);
-        let allowance = self.rows.allowance(self.most, 100 + self.looks);
-        let query = Query::CheckKkt { metric, threshold, scale, priced, wide, allowance };
-        let (sampled, _, tally) = self.rows.rows(self.slot, self.update.take(), query)?;
-        (self.sampled, self.tally) = (Some(sampled), tally.ok_or_else(garbled)?);
-
-        let Tally { rise, fall, tail, peak, trough, free, misplaced, .. } = self.tally;
-        // The weight can rise to the highest score with room, but there is only 1 of it.
-        let gain = if priced { rise } else { rise.min((peak - threshold).max(0.0)) };
-        let (frank_wolfe_gap, mean) = (gain + fall, threshold + tail - rise + gain);
-        let (mean, threshold) = match scale * self.rows.census.extremes.0 >= 1.0 && !priced {
-            true => (peak, peak),
-            false => (mean, threshold.max(trough)),
-        };
-        Ok(KktCheck {
-            threshold,
-            frank_wolfe_gap,
-            tail: mean - threshold,
-            floor: threshold,
-            free,
-            misplaced,
-        })
+        self.checks += 1;
+        let query = Query::CheckKkt(KktQuery {
+            metric: metric.clone(),
+            threshold: self.threshold,
+            scale: problem.scale,
+            priced: problem.budget.is_priced(),
+            sample_boundary: self.checks > 1,
+            allowance: self.rows.allowance(self.most, KKT_SEED_OFFSET + self.checks),
+        });
+        let reply = self.rows.rows(self.slot, self.update.take(), query)?;
+        self.tally = reply.tally.ok_or_else(garbled)?;
+        self.sampled = Some(reply.sampled);
+        Ok(self.certificate(problem))
     }
 
     fn improve(

@@ -1,6 +1,6 @@
 //! The outer loop's dual state for rows in memory: two numbers a row, and a bounded working set.
 
-use super::dual::pilot::{Pilot, pilot_size, shake};
+use super::dual::pilot::{Pilot, TOLERANCE_PER_COLUMN, jitter, pilot_size};
 use super::dual::working::{Working, part_tolerance};
 use super::rounds::{self, DualState, Form, Problem, Progress, singular};
 use super::solver::{Fit, Options};
@@ -14,6 +14,16 @@ use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::quadratic_form::whitened::Whitened;
 use crate::{Control, Result};
+
+/// A pilot that misses a direction is drawn again, this many times as large.
+const PILOT_GROWTH: usize = 4;
+/// A working set's rows at each bound may hold a quarter as many numbers as the table has rows, or
+/// as this if it is more. So memory stays near two numbers a row.
+const LEAST_BUDGET: usize = 1 << 20;
+/// The numbers that a working set holds for each row beside its cells.
+const NUMBERS_PER_ROW: usize = 8;
+/// One more row is picked for this many in the table, which costs little beside a pass.
+const ROWS_PER_SPARE_PICK: usize = 1000;
 
 /// Fits ellipsoids to one sample.
 pub(crate) struct Solver<'a> {
@@ -36,7 +46,8 @@ impl<'a> Solver<'a> {
 
     /// `frame` must be the sample's own mean and covariance.
     pub(super) fn in_frame(sample: &'a Sample<'a>, frame: Metric) -> Self {
-        let (scores, rng) = (vec![0.0; sample.len()], fastrand::Rng::with_seed(0));
+        let scores = vec![0.0; sample.len()];
+        let rng = fastrand::Rng::with_seed(0);
         Self { data: Whitened { sample, frame }, scores, weights: Vec::new(), pilot: None, rng }
     }
 
@@ -68,7 +79,8 @@ impl<'a> Solver<'a> {
         if let Some(beta) =
             sample.weights().and_then(|w| form.enclosing(sample.total(), extremes(w).0))
         {
-            let (plain, columns) = (sample.unweighted(), self.data.frame.sorted_columns());
+            let plain = sample.unweighted();
+            let columns = self.data.frame.sorted_columns();
             let fit =
                 Solver::new(&plain, &columns, control)?.solve(Form::Beta(1.0), options, control)?;
             return Ok(Fit { beta, ..fit });
@@ -81,7 +93,8 @@ impl<'a> Solver<'a> {
     }
 
     fn dual(&self, problem: Problem) -> Dual<'_> {
-        let (scores, weights) = (&self.scores, &self.weights);
+        let scores = &self.scores;
+        let weights = &self.weights;
         Dual { scores, weights, caps: self.caps(problem), budget: problem.budget }
     }
 
@@ -113,17 +126,22 @@ impl DualState for Solver<'_> {
     }
 
     fn start(&mut self, problem: Problem, control: Control) -> Result<Lifted> {
-        let (m, n, caps) = (self.scores.len(), self.data.frame.rank(), self.caps(problem));
+        let m = self.scores.len();
+        let n = self.data.frame.rank();
+        let caps = self.caps(problem);
         let mut size = pilot_size(m, n);
         let ((pilot, rows), point) = loop {
             let (mut pilot, rows) =
                 self.pilot.take().map_or_else(|| self.draw(size, control), Ok)?;
-            // A sample's own error makes any closer solve a waste.
-            let goal = if rows.len() == m { 0.5 * problem.tolerance } else { 1e-2 * n as f64 };
+            let goal = if rows.len() == m {
+                0.5 * problem.tolerance
+            } else {
+                TOLERANCE_PER_COLUMN * n as f64
+            };
             match pilot.solve(caps.scale, problem.budget, goal, control)? {
                 Some(point) => break (self.pilot.insert((pilot, rows)), point),
                 // By very bad luck the sample missed a direction.
-                None if size < m => size *= 4,
+                None if size < m => size *= PILOT_GROWTH,
                 None => return Err(singular()),
             }
         };
@@ -139,7 +157,7 @@ impl DualState for Solver<'_> {
             if let Budget::Total(total) = problem.budget { total } else { point.lifted[(n, n)] };
         let metric = self.data.frame.then(&point.factor);
         metric.score_members(self.data.sample.rows(), &mut self.scores, control)?;
-        shake(&mut self.scores, control)?;
+        jitter(&mut self.scores, control)?;
         fill(&mut self.weights, &self.scores, caps, total, control)?;
         self.data.lifted(&self.weights, control)
     }
@@ -162,9 +180,12 @@ impl DualState for Solver<'_> {
         Progress { quota_multiplier, last_gap }: Progress,
         control: Control,
     ) -> Result<Lifted> {
-        let (m, n, mut rng) = (self.scores.len(), self.data.frame.rank(), self.rng.fork());
-        let most = (m.max(1 << 20) / (4 * (n + 8))).max(n * (n + 3) / 2);
-        let wanted = (quota(kkt, n) + m / 1000).saturating_mul(quota_multiplier).min(most);
+        let m = self.scores.len();
+        let n = self.data.frame.rank();
+        let mut rng = self.rng.fork();
+        let most = (m.max(LEAST_BUDGET) / (4 * (n + NUMBERS_PER_ROW))).max(n * (n + 3) / 2);
+        let wanted =
+            (quota(kkt, n) + m / ROWS_PER_SPARE_PICK).saturating_mul(quota_multiplier).min(most);
         let quotas = Quotas {
             free: 4 * most,
             each_bound: wanted,

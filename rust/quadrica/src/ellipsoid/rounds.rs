@@ -1,4 +1,5 @@
-//! The outer loop, which alone asks for passes over the full data.
+//! The outer loop, an active-set method after Sun and Freund. It alone asks for passes over the full
+//! data, at `O(m n²)` each.
 //!
 //! It starts from a pilot sample's answer. Each round then scores every row, stops if the
 //! certificate is good enough, and otherwise solves exactly for the rows near the boundary. The rows
@@ -9,14 +10,26 @@ use super::solver::{Fit, Options};
 use crate::data::passes::RowPasses;
 use crate::moments::lifted::{Lifted, factorise};
 use crate::quadratic_form::ellipsoid::Ellipsoid;
-use crate::quadratic_form::kkt::{Budget, KktCheck};
+use crate::quadratic_form::kkt::{Budget, KktCheck, cap_scale};
 use crate::quadratic_form::mahalanobis::Metric;
 use crate::quadratic_form::passes::WhiteningPasses;
 use crate::{Control, Error, Result};
 
 /// Ellipsoids are grown by this share, so that another machine's rounding leaves them feasible.
 const MARGIN: f64 = 64.0 * f64::EPSILON;
+/// The Frank-Wolfe gap to reach, as a multiple of the duality gap asked for. A gap of
+/// `n (exp(2 tol/n) - 1)`, about `2 tol`, is a duality gap of `tol`, and a little is left for rounding.
+const BETA_GAP_PER_TOL: f64 = 1.9;
+/// The penalised form's ellipsoid may also have to grow to hold a row, so it is solved more closely.
+const PENALTY_GAP_PER_TOL: f64 = 0.9;
+/// After this many rounds with no gain, rounding has the last word.
+const IDLE_ROUNDS: usize = 4;
+/// A round that leaves more than this share of the gap lacked rows that matter, so the next working
+/// set is `QUOTA_GROWTH` times as large.
+const SLOW_ROUND: f64 = 0.1;
+const QUOTA_GROWTH: usize = 4;
 
+/// How the problem was posed: by β (Gotoh and Takeda), or by a penalty (Sun and Freund).
 #[derive(Clone, Copy)]
 pub(super) enum Form {
     Beta(f64),
@@ -33,12 +46,28 @@ pub(super) struct Problem {
     pub tolerance: f64,
 }
 
+impl Problem {
+    fn new(form: Form, total: f64, rank: usize, tol: f64) -> Self {
+        let scale = form.scale(total, rank);
+        match form {
+            Form::Beta(_) => {
+                Self { scale, budget: Budget::Total(1.0), tolerance: BETA_GAP_PER_TOL * tol }
+            }
+            Form::Penalty(_) => Self {
+                scale,
+                budget: Budget::Price(rank as f64),
+                tolerance: PENALTY_GAP_PER_TOL * tol,
+            },
+        }
+    }
+}
+
 impl Form {
     /// The cap on each unit of sample weight. Rows of rank 0 all have an even share.
     pub fn scale(self, total: f64, rank: usize) -> f64 {
         match self {
             _ if rank == 0 => total.recip(),
-            Self::Beta(beta) => 1.0 / ((1.0 - beta) * total),
+            Self::Beta(beta) => cap_scale(beta, total),
             Self::Penalty(penalty) => 2.0 * penalty / rank as f64,
         }
     }
@@ -112,14 +141,11 @@ pub(super) fn solve<L: DualState>(
     options: Options,
     control: Control,
 ) -> Result<Fit<L::Weights>> {
-    let (m, n) = (dual_state.source().len(), dual_state.frame().rank());
+    let m = dual_state.source().len();
+    let n = dual_state.frame().rank();
     let rank = n as f64;
-    // A Frank-Wolfe gap of `n (exp(2 tol/n) - 1)` is a duality gap of `tol`.
-    let (budget, tolerance) = match form {
-        Form::Beta(_) => (Budget::Total(1.0), 1.9 * options.tol),
-        Form::Penalty(_) => (Budget::Price(rank), 0.9 * options.tol),
-    };
-    let problem = Problem { scale: form.scale(dual_state.source().total(), n), budget, tolerance };
+    let problem = Problem::new(form, dual_state.source().total(), n, options.tol);
+    let tolerance = problem.tolerance;
     let settled = n == 0 || matches!(form, Form::Beta(0.0));
     // Without moments, the frame is the answer.
     let mut lifted = if settled {
@@ -141,12 +167,14 @@ pub(super) fn solve<L: DualState>(
         let kkt = dual_state.check_kkt(problem, &metric, control)?;
         control.report((kkt.frank_wolfe_gap / rank).ln() / (tolerance / rank).ln());
         let done = settled || kkt.frank_wolfe_gap <= tolerance || n_iter >= options.max_iter;
-        let Some(now) = lifted.filter(|_| !done && !patience.exhausted(&kkt, objective, 4)) else {
+        let Some(now) =
+            lifted.filter(|_| !done && !patience.exhausted(&kkt, objective, IDLE_ROUNDS))
+        else {
             let fit = certify(dual_state, form, problem, metric, &kkt, control)?;
             return Ok(Fit { n_iter, converged: fit.gap <= options.tol, ..fit });
         };
-        if kkt.frank_wolfe_gap > 0.1 * progress.last_gap {
-            progress.quota_multiplier = (4 * progress.quota_multiplier).min(m);
+        if kkt.frank_wolfe_gap > SLOW_ROUND * progress.last_gap {
+            progress.quota_multiplier = (QUOTA_GROWTH * progress.quota_multiplier).min(m);
         }
         lifted = Some(dual_state.improve(problem, &kkt, &now, progress, control)?);
         progress.last_gap = kkt.frank_wolfe_gap;
@@ -163,33 +191,60 @@ fn certify<L: DualState>(
     kkt: &KktCheck,
     control: Control,
 ) -> Result<Fit<L::Weights>> {
-    let (rank, held, mut divisor) = (metric.rank() as f64, dual_state.held(), 1.0);
-    let (beta, growth, threshold, shift, gap);
-    match form {
-        _ if rank == 0.0 => {
-            beta = if let Form::Beta(given) = form { given } else { 0.0 };
-            (growth, threshold, shift, gap) = (1.0, 0.0, 0.0, 0.0);
-        }
-        Form::Beta(given) => {
-            (beta, growth) = (given, kkt.cvar() / rank * (1.0 + MARGIN));
-            (threshold, shift) = (kkt.threshold / growth, 0.0);
-            gap = 0.5 * rank * (growth * held).ln();
-        }
-        Form::Penalty(_) => {
-            // A row whose cap was clipped costs more outside than growing to hold it does.
-            growth = dual_state.highest_clipped_score(problem).max(rank) / rank * (1.0 + MARGIN);
-            let penalty = dual_state.penalty(problem, growth);
-            beta = (1.0 - held / (problem.scale * dual_state.source().total())).clamp(0.0, 1.0);
-            (threshold, shift, divisor) = (rank, 0.5 * (penalty + rank * rank.ln()), held);
-            gap = 0.5 * (rank * growth.ln() + penalty - rank * (1.0 - held));
-        }
-    }
+    let rank = metric.rank() as f64;
+    let Certificate { beta, growth, threshold, shift, gap, divisor } = match form {
+        Form::Beta(beta) if rank == 0.0 => Certificate::of_point(beta),
+        Form::Penalty(_) if rank == 0.0 => Certificate::of_point(0.0),
+        Form::Beta(beta) => Certificate::for_beta(beta, rank, dual_state.held(), kkt),
+        Form::Penalty(_) => Certificate::for_penalty(dual_state, problem, rank),
+    };
     let mut metric = metric.scaled(growth.recip());
     dual_state.source().admit_to(&mut metric, control)?;
     let ellipsoid = Ellipsoid { metric };
-    let (objective, weights) = (shift - ellipsoid.log_det_q(), dual_state.close(problem, divisor));
+    let objective = shift - ellipsoid.log_det_q();
+    let weights = dual_state.close(problem, divisor);
     let gap = gap.max(0.0);
     Ok(Fit { ellipsoid, weights, beta, objective, gap, threshold, n_iter: 0, converged: false })
+}
+
+/// How the dual weights give a feasible ellipsoid, and how far from the best it can be.
+struct Certificate {
+    beta: f64,
+    /// What the weights' covariance is multiplied by.
+    growth: f64,
+    threshold: f64,
+    /// The objective, less `-ln det Q`.
+    shift: f64,
+    gap: f64,
+    /// What the weights are divided by, to sum to 1.
+    divisor: f64,
+}
+
+impl Certificate {
+    fn of_point(beta: f64) -> Self {
+        Self { beta, growth: 1.0, threshold: 0.0, shift: 0.0, gap: 0.0, divisor: 1.0 }
+    }
+
+    fn for_beta(beta: f64, rank: f64, held: f64, kkt: &KktCheck) -> Self {
+        let growth = kkt.cvar() / rank * (1.0 + MARGIN);
+        let gap = 0.5 * rank * (growth * held).ln();
+        Self { beta, growth, threshold: kkt.threshold / growth, shift: 0.0, gap, divisor: 1.0 }
+    }
+
+    fn for_penalty(dual_state: &impl DualState, problem: Problem, rank: f64) -> Self {
+        let held = dual_state.held();
+        // A row whose cap was clipped costs more outside than growing to hold it does.
+        let growth = dual_state.highest_clipped_score(problem).max(rank) / rank * (1.0 + MARGIN);
+        let penalty = dual_state.penalty(problem, growth);
+        Self {
+            beta: (1.0 - held / (problem.scale * dual_state.source().total())).clamp(0.0, 1.0),
+            growth,
+            threshold: rank,
+            shift: 0.5 * (penalty + rank * rank.ln()),
+            gap: 0.5 * (rank * growth.ln() + penalty - rank * (1.0 - held)),
+            divisor: held,
+        }
+    }
 }
 
 pub(super) fn singular() -> Error {

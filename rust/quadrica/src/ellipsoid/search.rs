@@ -18,7 +18,11 @@ use crate::quadratic_form::kkt::ensure_beta;
 use crate::{Control, Error, Result};
 
 /// The most combinations, and the most word operations, that the full grid may take.
-const GRID_LIMITS: (f64, f64) = (2e6, 2e9);
+/// Those are about 16 MB of counts and a second of work.
+const MOST_COMBINATIONS: f64 = 2e6;
+const MOST_WORD_OPERATIONS: f64 = 2e9;
+/// Enough words to repay handing them to a thread.
+const WORDS_PER_TASK: usize = 100_000;
 
 /// One split of the rows.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +67,38 @@ pub fn select_betas(
     classes::check_labels(rows, labels, classes)?;
     rows.check(control)?;
     let tested: usize = folds.iter().map(|fold| fold.test.len()).sum();
+    check_search(rows, folds, betas, classes, tested)?;
+
+    let done = AtomicUsize::new(0);
+    let tick = || {
+        let fits = folds.len() * classes * betas.len();
+        control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / fits as f64);
+    };
+    let search = Search { rows, betas, rule, options, tick: &tick };
+    let outcomes = control.map(folds, |fold| {
+        let held_out = classes::members(fold.test.iter().copied(), labels, classes);
+        let trained = classes::members(fold.train.iter().copied(), labels, classes);
+        search.run_fold(trained, &held_out, control.quiet())
+    })?;
+    let gap = outcomes.iter().map(|outcome| outcome.1).fold(0.0, f64::max);
+    let wins = Wins::join(outcomes.into_iter().map(|outcome| outcome.0).collect());
+
+    let cells = (betas.len() as f64).powi(classes as i32);
+    let exhaustive = cells <= MOST_COMBINATIONS
+        && cells * (wins.words() * classes) as f64 <= MOST_WORD_OPERATIONS;
+    let (choice, errors) =
+        if exhaustive { wins.grid(betas, control)? } else { wins.descend(betas, control)? };
+    Ok(Selection { wrong: wins.wrong(&choice), choice, tested, exhaustive, errors, gap })
+}
+
+/// Refuses folds that name no rows or wrong ones, and a search too large for memory.
+fn check_search(
+    rows: Rows,
+    folds: &[Fold],
+    betas: &[f64],
+    classes: usize,
+    tested: usize,
+) -> Result<()> {
     let sound = |fold: &Fold| {
         !fold.train.is_empty() && fold.train.iter().chain(fold.test).all(|&i| i < rows.len())
     };
@@ -71,20 +107,32 @@ pub fn select_betas(
     }
     let pairings = (classes as f64) * (betas.len() as f64).powi(2);
     let needed = pairings * (tested / 64 + classes * folds.len()) as f64 * 2.0;
-    ensure_memory(needed, || format!("a search over {} betas for {classes} classes", betas.len()))?;
+    ensure_memory(needed, || format!("a search over {} betas for {classes} classes", betas.len()))
+}
 
-    let done = AtomicUsize::new(0);
-    let tick = || {
-        let fits = folds.len() * classes * betas.len();
-        control.report((done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / fits as f64);
-    };
-    let outcomes = control.map(folds, |fold| {
-        let held_out = classes::members(fold.test.iter().copied(), labels, classes);
-        let trained = classes::members(fold.train.iter().copied(), labels, classes);
-        let present: Vec<usize> = (0..classes).filter(|&k| !trained[k].is_empty()).collect();
+/// What every fold shares.
+struct Search<'a> {
+    rows: Rows<'a>,
+    betas: &'a [f64],
+    rule: Rule,
+    options: Options,
+    /// Reports that one more fit is done.
+    tick: &'a (dyn Fn() + Sync),
+}
+
+impl Search<'_> {
+    /// Fits each class's `trained` rows at every β. Gives the wins, and the largest duality gap.
+    fn run_fold(
+        &self,
+        trained: Vec<Vec<usize>>,
+        held_out: &[Vec<usize>],
+        control: Control,
+    ) -> Result<(Wins, f64)> {
+        let Self { rows, betas, rule, options, tick } = *self;
+        let present: Vec<usize> = (0..trained.len()).filter(|&k| !trained[k].is_empty()).collect();
         let samples = trained.into_iter().filter(|members| !members.is_empty());
         let samples: Vec<Sample> = samples.map(|members| Sample::of(rows, members, None)).collect();
-        let (test, control) = (held_out.concat(), control.quiet());
+        let test = held_out.concat();
         let (_, fits) = fit_classes(
             rows,
             samples,
@@ -92,7 +140,8 @@ pub fn select_betas(
             options,
             control,
             |_, fit| {
-                let (mut values, intercept) = (vec![0.0; test.len()], rule.intercept(&fit));
+                let mut values = vec![0.0; test.len()];
+                let intercept = rule.intercept(&fit);
                 fit.ellipsoid.metric.score(rows.select(&test), &mut values, control)?;
                 values.iter_mut().for_each(|value| *value = discriminant(intercept, *value));
                 tick();
@@ -105,17 +154,8 @@ pub fn select_betas(
         let values = |k: usize, b: usize| {
             present.binary_search(&k).map_or(&unseen, |at| &fits[at][b].0).as_slice()
         };
-        Ok((Wins::of(&held_out, betas.len(), values), gap))
-    })?;
-    let gap = outcomes.iter().map(|outcome| outcome.1).fold(0.0, f64::max);
-    let wins = Wins::join(outcomes.into_iter().map(|outcome| outcome.0).collect());
-
-    let cells = (betas.len() as f64).powi(classes as i32);
-    let exhaustive =
-        cells <= GRID_LIMITS.0 && cells * (wins.words() * classes) as f64 <= GRID_LIMITS.1;
-    let (choice, errors) =
-        if exhaustive { wins.grid(betas, control)? } else { wins.descend(betas, control)? };
-    Ok(Selection { wrong: wins.wrong(&choice), choice, tested, exhaustive, errors, gap })
+        Ok((Wins::of(held_out, betas.len(), values), gap))
+    }
 }
 
 /// Which held-out rows their own class wins, against each rival, for each two βs.
@@ -135,15 +175,16 @@ impl Wins {
         values: impl Fn(usize, usize) -> &'a [f64],
     ) -> Self {
         let rows: Vec<usize> = held_out.iter().map(Vec::len).collect();
-        let (mut bits, mut start) = (vec![Vec::new(); rows.len()], 0);
+        let mut bits = vec![Vec::new(); rows.len()];
+        let mut start = 0;
         for (class, bits) in bits.iter_mut().enumerate() {
             let range = start..start + rows[class];
             for (own, rival) in
                 (0..betas).flat_map(|own| (0..rows.len()).map(move |rival| (own, rival)))
             {
                 for theirs in 0..betas {
-                    let (own, theirs) =
-                        (&values(class, own)[range.clone()], &values(rival, theirs)[range.clone()]);
+                    let own = &values(class, own)[range.clone()];
+                    let theirs = &values(rival, theirs)[range.clone()];
                     bits.extend(own.chunks(64).zip(theirs.chunks(64)).map(|(own, theirs)| {
                         let won = own
                             .iter()
@@ -160,12 +201,14 @@ impl Wins {
 
     /// All the folds' rows, packed end to end.
     fn join(folds: Vec<Self>) -> Self {
-        let (betas, classes) = (folds[0].betas, folds[0].rows.len());
+        let betas = folds[0].betas;
+        let classes = folds[0].rows.len();
         let rows: Vec<usize> =
             (0..classes).map(|k| folds.iter().map(|fold| fold.rows[k]).sum()).collect();
         let pack = |class: usize| {
             let words = rows[class].div_ceil(64);
-            let (mut bits, mut start) = (vec![0; betas * classes * betas * words], 0);
+            let mut bits = vec![0; betas * classes * betas * words];
+            let mut start = 0;
             for fold in folds.iter().filter(|fold| fold.rows[class] > 0) {
                 let sets = fold.bits[class].chunks_exact(fold.rows[class].div_ceil(64));
                 for (joined, set) in bits.chunks_exact_mut(words).zip(sets) {
@@ -206,10 +249,11 @@ impl Wins {
         let classes = self.rows.len();
         let decode = |mut cell: usize, choice: &mut [usize]| {
             for b in choice.iter_mut().rev() {
-                (*b, cell) = (cell % self.betas, cell / self.betas);
+                *b = cell % self.betas;
+                cell /= self.betas;
             }
         };
-        let cells = pieces(0..self.betas.pow(classes as u32), 1 + 100_000 / self.words());
+        let cells = pieces(0..self.betas.pow(classes as u32), 1 + WORDS_PER_TASK / self.words());
         let errors = control.map(cells, |cells| {
             let mut choice = vec![0; classes];
             let wrong = |cell| {
@@ -241,7 +285,8 @@ impl Wins {
             (0..self.betas).map(wrong).collect()
         };
         let ends = control.map(0..self.betas, |common| {
-            let (mut choice, mut unmoved) = (vec![common; classes], 0);
+            let mut choice = vec![common; classes];
+            let mut unmoved = 0;
             for class in (0..classes).cycle() {
                 control.check()?;
                 let errors = line(&choice, class);

@@ -1,7 +1,8 @@
 //! The KKT check for capped row weights: how far from optimal they are, and which rows should move.
 //!
 //! The scores are the dual's gradient. At the optimum there is a threshold such that rows above it
-//! are at their cap, rows below it have no weight, and any row in between lies on it.
+//! are at their cap, rows below it have no weight, and any row in between lies on it. The check is a
+//! selection and one pass over the scores, `O(m)`, and gives the Frank-Wolfe gap.
 
 use std::hint::select_unpredictable;
 
@@ -14,11 +15,30 @@ use crate::kernel::order_statistics::{Greatest, SCAN, upper_quantile};
 use crate::kernel::simd::{arch, extremes, lanes, sum};
 use crate::{Control, Result};
 
+/// A task that picks rows scans at least this many for each that it keeps, so merging costs little.
+const ROWS_PER_PICK: usize = 16;
+/// A smaller share of the total weight than this is rounding in its sum.
+pub(crate) const WEIGHT_ROUNDING: f64 = 1e-14;
+/// Rows picked beyond the count of violators, so that a working set has room even near the optimum.
+const SPARE_PICKS: usize = 8;
+
 pub(crate) fn ensure_beta(beta: f64) -> Result<()> {
     ensure_range("beta", beta, (0.0..=1.0).contains(&beta), "between 0 and 1")
 }
 
-/// The most weight that each row may take: `scale` times its share, and never more than 1.
+/// The most weight that a row may take: `scale` times its sample weight, and never more than 1.
+#[inline(always)]
+pub(crate) fn cap(scale: f64, share: f64) -> f64 {
+    let unclipped = scale * share;
+    if unclipped < 1.0 { unclipped } else { 1.0 }
+}
+
+/// The `scale` at which the top `1 - beta` of this `total` sample weight holds a dual weight of 1.
+pub(crate) fn cap_scale(beta: f64, total: f64) -> f64 {
+    1.0 / ((1.0 - beta) * total)
+}
+
+/// Each row's [`cap`].
 #[derive(Clone, Copy)]
 pub(crate) struct Caps<'a> {
     pub shares: Option<&'a [f64]>,
@@ -27,7 +47,7 @@ pub(crate) struct Caps<'a> {
 
 impl<'a> Caps<'a> {
     pub fn for_beta(sample: &'a Sample, beta: f64) -> Self {
-        Self { shares: sample.weights(), scale: 1.0 / ((1.0 - beta) * sample.total()) }
+        Self { shares: sample.weights(), scale: cap_scale(beta, sample.total()) }
     }
 
     #[inline(always)]
@@ -37,11 +57,10 @@ impl<'a> Caps<'a> {
 
     #[inline(always)]
     pub fn at(&self, i: usize) -> f64 {
-        let cap = self.unclipped(i);
-        if cap < 1.0 { cap } else { 1.0 }
+        cap(self.scale, self.shares.map_or(1.0, |shares| shares[i]))
     }
 
-    /// The caps of the vector of rows that starts at `at`.
+    /// [`cap`] in SIMD, for the vector of rows that starts at `at`.
     #[inline(always)]
     pub fn lanes<S: Simd>(&self, simd: S, at: usize) -> S::f64s {
         let one = simd.splat_f64s(1.0);
@@ -65,6 +84,10 @@ pub(crate) enum Budget {
 }
 
 impl Budget {
+    pub fn is_priced(self) -> bool {
+        matches!(self, Self::Price(_))
+    }
+
     /// That of some of the rows, which now have `held`.
     pub fn part(self, held: f64) -> Self {
         if let Self::Total(_) = self { Self::Total(held) } else { self }
@@ -133,7 +156,8 @@ impl Dual<'_> {
             std::array::from_fn(|k| parts.iter().map(|part| part[k]).sum::<f64>());
         let floor =
             if free_weight > 0.0 { threshold.min(free_score / free_weight) } else { threshold };
-        let (free, misplaced) = (free as usize, rising.max(falling) as usize);
+        let free = free as usize;
+        let misplaced = rising.max(falling) as usize;
         Ok(KktCheck { threshold, frank_wolfe_gap, tail, floor, free, misplaced })
     }
 
@@ -160,7 +184,7 @@ impl Dual<'_> {
     ) -> Result<Vec<usize>> {
         let Quotas { free, each_bound: quota, at_random } = quotas;
         let parts = control.map(
-            pieces(0..self.scores.len(), SCAN.max(16 * quota.max(at_random))),
+            pieces(0..self.scores.len(), SCAN.max(ROWS_PER_PICK * quota.max(at_random))),
             |task| {
                 let [mut between, mut rising, mut falling, mut drawn] =
                     [free, quota, quota, at_random].map(Greatest::new);
@@ -168,7 +192,8 @@ impl Dual<'_> {
                 let rows = self.scores[task.clone()].iter().zip(&self.weights[task.clone()]);
                 for (i, (&score, &weight)) in task.zip(rows) {
                     // Which bound a row is at is unpredictable, so it selects a key and not a branch.
-                    let (empty, full) = (weight <= 0.0, weight >= self.caps.at(i));
+                    let empty = weight <= 0.0;
+                    let full = weight >= self.caps.at(i);
                     let up = select_unpredictable(empty, score, f64::NEG_INFINITY);
                     rising.offer(up, i);
                     falling.offer(select_unpredictable(full, -score, f64::NEG_INFINITY), i);
@@ -199,16 +224,18 @@ fn tally_with<'a, S: Simd>(
     caps: Caps<'a>,
     threshold: f64,
 ) -> [f64; 7] {
-    let (zero, one) = (simd.splat_f64s(0.0), simd.splat_f64s(1.0));
+    let zero = simd.splat_f64s(0.0);
+    let one = simd.splat_f64s(1.0);
     let mut sums = [zero; 7];
     for at in (0..scores.len()).step_by(S::F64_LANES) {
         // Lanes past the end hold a weightless row of score 0, which adds nothing.
-        let (score, weight) = (lanes(simd, scores, at), lanes(simd, weights, at));
+        let score = lanes(simd, scores, at);
+        let weight = lanes(simd, weights, at);
         let cap = caps.lanes(simd, at);
         let above = simd.max_f64s(simd.sub_f64s(score, simd.splat_f64s(threshold)), zero);
         let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(threshold), score), zero);
-        let (held, room) =
-            (simd.greater_than_f64s(weight, zero), simd.greater_than_f64s(cap, weight));
+        let held = simd.greater_than_f64s(weight, zero);
+        let room = simd.greater_than_f64s(cap, weight);
         let free = simd.select_f64s(simd.and_m64s(held, room), one, zero);
         let rising = simd.and_m64s(simd.not_m64s(held), simd.greater_than_f64s(above, zero));
         let falling = simd.and_m64s(simd.not_m64s(room), simd.greater_than_f64s(below, zero));
@@ -241,7 +268,7 @@ pub(crate) fn fill(
     control: Control,
 ) -> Result<()> {
     let amount = total - sum(weights);
-    if amount < 1e-14 * total {
+    if amount < WEIGHT_ROUNDING * total {
         return Ok(());
     }
     let threshold = upper_quantile(scores, |i| caps.at(i) - weights[i], amount, control)?;
@@ -267,5 +294,5 @@ pub(crate) fn fill(
 
 /// How many rows at each bound join the free ones: the misplaced, and as many near them again.
 pub(crate) fn quota(kkt: &KktCheck, rank: usize) -> usize {
-    2 * kkt.misplaced + rank + 8 + kkt.free / 4
+    2 * kkt.misplaced + rank + SPARE_PICKS + kkt.free / 4
 }

@@ -162,7 +162,7 @@ fn uniform_sample(all: &DistributedRows, seed: u64) -> Result<PrioritySample> {
     let bar = if all.len() > most { OVERSAMPLING * all.len() as f64 / most as f64 } else { 0.0 };
     let allowance =
         Allowance { rate: 1.0, bar, ..all.allowance(most, seed.wrapping_add(SAMPLE_SEED_OFFSET)) };
-    Ok(all.rows(0, None, Query::Draw(allowance))?.0)
+    Ok(all.rows(0, None, Query::Draw(allowance))?.sampled)
 }
 
 /// The rows in the subset at `slot`, after any `update` of it.
@@ -191,8 +191,8 @@ fn sample_quantile(
 /// A cut that takes the nearest rows, whose weights sum to 1 when there are `h`.
 fn inner_cut(metric: &Metric, h: usize) -> Cut {
     let threshold = metric.rank() as f64;
-    let blur = JITTER * (threshold + 1.0);
-    Cut { metric: metric.clone(), threshold, blur, outer: false, scale: (h as f64).recip() }
+    let jitter = JITTER * (threshold + 1.0);
+    Cut { metric: metric.clone(), threshold, jitter, outer: false, scale: (h as f64).recip() }
 }
 
 /// Concentrates for at most `sweeps` passes, and then leaves the `h` nearest rows in `slot`.

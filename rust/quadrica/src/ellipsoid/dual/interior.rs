@@ -11,11 +11,38 @@ use super::working::{Point, Working};
 use crate::kernel::simd::{add_scaled, dot, sum};
 use crate::kernel::tile::{TILE, Tile};
 use crate::linalg::triangular::{cholesky, cholesky_solve, lower_gram, view};
-use crate::quadratic_form::kkt::{Budget, KktCheck};
+use crate::quadratic_form::kkt::{Budget, KktCheck, WEIGHT_ROUNDING};
 use crate::{Control, Result};
 
 /// The most numbers that the Newton system may hold.
 const LARGEST: usize = 1 << 23;
+
+/// A guard: four times the usual number of steps.
+const MOST_STEPS: usize = 60;
+/// The start moves this share of the way inward: enough to leave the bounds, and too little to
+/// lose the warm start.
+const LEAST_INWARD: f64 = 1e-3;
+const MOST_INWARD: f64 = 0.1;
+/// With no fixed total, it moves toward weights that are neither all empty nor all full.
+const LEAST_FULL_ROWS: f64 = 1e-3;
+const MOST_FULLNESS: f64 = 0.9;
+/// Bounds the Newton system's condition. Residuals are exact, so it costs no accuracy.
+const REGULARISATION: f64 = 1e-11;
+/// The least of Mehrotra's centring parameter, which keeps steps near the central path.
+const LEAST_CENTRING: f64 = 1e-4;
+/// The usual share of the way to a bound that a step may go.
+const TO_BOUNDARY: f64 = 0.995;
+/// `ln det` is self-concordant: its quadratic model holds for about a unit of the Hessian's norm.
+const TRUST_RADIUS: f64 = 0.8;
+/// Weights are put on their bounds when the complementarity gap is under the tolerance, held
+/// between these two: sooner the bounds are not plain, and later rounding interferes.
+const SNAP_FROM: f64 = 1e-7;
+const SNAP_BY: f64 = 1e-11;
+/// At this share of the tolerance, more steps cannot change which rows are at a bound.
+const EXHAUSTED: f64 = 1e-8;
+/// A weight is plainly at a bound if its multiplier is this many times what moving it there would
+/// change its score by.
+const PLAINLY: f64 = 100.0;
 
 fn features(rank: usize) -> usize {
     (rank + 1) * (rank + 2) / 2
@@ -26,13 +53,16 @@ fn is_tall(rows: usize, rank: usize) -> bool {
     rows > 3 * features(rank) / 2
 }
 
-/// About how many gradient steps a solve costs; infinite if it would take too much memory.
+/// About how many gradient steps a solve costs; infinite if it would take too much memory. The
+/// leading terms count multiply-adds, and the other numbers stand for overheads.
 pub(super) fn cost_in_steps(rows: usize, rank: usize) -> f64 {
     let side = if is_tall(rows, rank) { features(rank) } else { rows };
     if rows * side > LARGEST {
         return f64::INFINITY;
     }
-    let (k, n, side) = (rows as f64, rank as f64, side as f64);
+    let k = rows as f64;
+    let n = rank as f64;
+    let side = side as f64;
     let step = k * (n * n + 8.0 * n + 60.0) + n.powi(3) + 8000.0;
     let build = if side < k { k * side * (side / 2.0 + 40.0) } else { k * k * (n + 20.0) / 2.0 };
     12.0 * (2.0 + (build + side.powi(3) / 6.0 + 500.0 * k) / step)
@@ -48,7 +78,8 @@ struct Newton {
 
 impl Newton {
     fn new(set: &Working, point: &Point, barrier: &[f64]) -> Option<Self> {
-        let (k, n) = (set.len(), set.rank());
+        let k = set.len();
+        let n = set.rank();
         let lift = point.lifted[(n, n)].recip();
         let mut y = DMatrix::from_element(k, n + 1, lift.sqrt());
         let mut z = Tile::new(k, n);
@@ -60,10 +91,10 @@ impl Newton {
         }
         // The true Hessian lacks the last feature, a constant. Under a fixed total it changes no
         // step, and keeps the system away from singular.
-        let priced = matches!(set.budget, Budget::Price(_));
+        let priced = set.budget.is_priced();
         let mut system = if !is_tall(k, n) {
-            let (mut lower, constant) =
-                (lower_gram(view(&y)), if priced { lift * lift } else { 0.0 });
+            let mut lower = lower_gram(view(&y));
+            let constant = if priced { lift * lift } else { 0.0 };
             for (j, column) in lower.as_mut_slice().chunks_exact_mut(k).enumerate() {
                 column[j..].iter_mut().for_each(|cell| *cell = *cell * *cell - constant);
                 column[j] += barrier[j];
@@ -75,7 +106,8 @@ impl Newton {
             let pairs = (0..=n).flat_map(|a| (a..=n).map(move |b| (a, b)));
             for ((a, b), column) in pairs.zip(tall.as_mut_slice().chunks_exact_mut(k)) {
                 let twice = if a == b { 1.0 } else { std::f64::consts::SQRT_2 };
-                let (first, second) = (&y.as_slice()[a * k..], &y.as_slice()[b * k..]);
+                let first = &y.as_slice()[a * k..];
+                let second = &y.as_slice()[b * k..];
                 for (((cell, a), b), scale) in
                     column.iter_mut().zip(first).zip(second).zip(&scaling)
                 {
@@ -145,87 +177,40 @@ pub(super) fn solve(
     tolerance: f64,
     control: Control,
 ) -> Result<Option<Point>> {
-    let (k, n) = (set.len(), set.rank());
+    let k = set.len();
+    let n = set.rank();
     let mut scores = vec![0.0; k];
-    let evaluate = |set: &Working, weights: &[f64], scores: &mut [f64]| -> Result<_> {
-        let Some(point) = set.point(set.lifted(weights, control)?) else { return Ok(None) };
-        set.score(&point.factor, scores, control)?;
-        Ok(Some((point, set.dual(weights, scores).check_kkt(control)?)))
-    };
-
-    let (fixed_total, mut fullness) =
-        (matches!(set.budget, Budget::Total(_)), sum(&set.weights) / set.capacity());
-    if !fixed_total {
-        fullness = fullness.clamp(1e-3 / k as f64, 0.9);
-    }
-    let inward = (kkt.frank_wolfe_gap / n as f64).sqrt().clamp(1e-3, 0.1);
-    let (weights, caps) = (&set.weights, &set.caps);
-    let above_zero = (0..k).map(|i| (1.0 - inward) * weights[i] + inward * fullness * caps[i]);
-    let below_cap = (0..k)
-        .map(|i| (1.0 - inward) * (caps[i] - weights[i]) + inward * (1.0 - fullness) * caps[i]);
-    let distance: Vec<f64> = above_zero.chain(below_cap).collect();
-    if !distance.iter().all(|&x| x > 0.0) {
-        return Ok(None);
-    }
-    let Some((mut point, start)) = evaluate(set, &distance[..k], &mut scores)? else {
+    let Some(distance) = interior_start(set, kkt) else { return Ok(None) };
+    let Some((mut point, start)) = evaluate(set, &distance[..k], &mut scores, control)? else {
         return Ok(None);
     };
-    let (mut threshold, product) =
-        (start.threshold, start.frank_wolfe_gap.max(tolerance) / k as f64);
+    let mut threshold = start.threshold;
+    let product = start.frank_wolfe_gap.max(tolerance) / k as f64;
     let pull = scores.iter().map(|f| threshold - f).chain(scores.iter().map(|f| f - threshold));
     let multiplier = pull.zip(&distance).map(|(pull, x)| pull.max(0.0) + product / x).collect();
     let mut bounds = Bounds { distance, multiplier };
 
-    let (mut best, mut least_gap) = (None, kkt.frank_wolfe_gap);
-    for _ in 0..60 {
-        let Bounds { distance, multiplier } = &bounds;
+    let mut best = None;
+    let mut least_gap = kkt.frank_wolfe_gap;
+    for _ in 0..MOST_STEPS {
         let curvature = |i: usize| (scores[i] + point.lifted[(n, n)].recip()).powi(2);
-        // The last term bounds the system's condition. Residuals are exact, so it costs no accuracy.
-        let barrier: Vec<f64> = (0..k)
-            .map(|i| {
-                multiplier[i] / distance[i]
-                    + multiplier[k + i] / distance[k + i]
-                    + 1e-11 * curvature(i)
-            })
-            .collect();
-        let Some(newton) = Newton::new(set, &point, &barrier) else { break };
-        let response = fixed_total.then(|| newton.solve(vec![1.0; k]));
-        let direction = |target: &[f64]| {
-            let force = |i: usize| {
-                scores[i] - threshold + target[i] / distance[i] - target[k + i] / distance[k + i]
-            };
-            let mut change = newton.solve((0..k).map(force).collect());
-            let mut rise = 0.0;
-            if let Some(response) = &response {
-                rise = sum(&change) / sum(response);
-                add_scaled(&mut change, -rise, response);
-            }
-            let squared_norm: f64 =
-                (0..k).map(|i| change[i] * (force(i) - rise - barrier[i] * change[i])).sum();
-            (bounds.follow(&change, target), rise, squared_norm)
+        let Some(rise) =
+            predictor_corrector(set, &point, &scores, threshold, &mut bounds, &curvature)
+        else {
+            break;
         };
-        let products = dot(distance, multiplier);
-        let (predictor, ..) = direction(&vec![0.0; 2 * k]);
-        let predicted = bounds.products_after(&predictor, bounds.reach(&predictor).min(1.0));
-        let aim = (predicted / products).powi(3).clamp(1e-4, 1.0) * products / (2 * k) as f64;
-        let second_order = predictor.distance.iter().zip(&predictor.multiplier);
-        let (step, rise, squared_norm) =
-            direction(&second_order.map(|(x, y)| aim - x * y).collect::<Vec<_>>());
-        // ln det is self-concordant: its quadratic model holds for about a unit of this norm.
-        let share = (0.995 * bounds.reach(&step)).min(1.0).min(0.8 / squared_norm.max(0.0).sqrt());
-        add_scaled(&mut bounds.distance, share, &step.distance);
-        add_scaled(&mut bounds.multiplier, share, &step.multiplier);
-        threshold += share * rise;
+        threshold += rise;
 
         let products = dot(&bounds.distance, &bounds.multiplier);
-        if products < tolerance.clamp(1e-11, 1e-7) {
+        if products < tolerance.clamp(SNAP_BY, SNAP_FROM) {
             let weights = snap(set, &bounds, &curvature);
-            if let Some((point, kkt)) = evaluate(set, &weights, &mut vec![0.0; k])?
+            if let Some((point, kkt)) = evaluate(set, &weights, &mut vec![0.0; k], control)?
                 && kkt.frank_wolfe_gap < least_gap
             {
-                (best, least_gap) = (Some((weights, point)), kkt.frank_wolfe_gap);
+                best = Some((weights, point));
+                least_gap = kkt.frank_wolfe_gap;
             }
-            if least_gap <= tolerance || products < 1e-8 * tolerance.min(1e-7) {
+            if least_gap <= tolerance || products < EXHAUSTED * tolerance.min(SNAP_FROM) {
                 break;
             }
         }
@@ -239,11 +224,92 @@ pub(super) fn solve(
     }))
 }
 
+/// The point and the KKT check of these weights, unless their scatter is singular.
+fn evaluate(
+    set: &Working,
+    weights: &[f64],
+    scores: &mut [f64],
+    control: Control,
+) -> Result<Option<(Point, KktCheck)>> {
+    let Some(point) = set.point(set.lifted(weights, control)?) else { return Ok(None) };
+    set.score(&point.factor, scores, control)?;
+    Ok(Some((point, set.dual(weights, scores).check_kkt(control)?)))
+}
+
+/// The distances to both bounds, after moving the weights toward equal fullness: the more, the
+/// farther they are from optimal. Gives `None` if the set has no interior.
+fn interior_start(set: &Working, kkt: &KktCheck) -> Option<Vec<f64>> {
+    let Working { weights, caps, .. } = set;
+    let k = set.len();
+    let mut fullness = sum(weights) / set.capacity();
+    if set.budget.is_priced() {
+        fullness = fullness.clamp(LEAST_FULL_ROWS / k as f64, MOST_FULLNESS);
+    }
+    let inward = (kkt.frank_wolfe_gap / set.rank() as f64).sqrt().clamp(LEAST_INWARD, MOST_INWARD);
+    let above_zero = (0..k).map(|i| (1.0 - inward) * weights[i] + inward * fullness * caps[i]);
+    let below_cap = (0..k)
+        .map(|i| (1.0 - inward) * (caps[i] - weights[i]) + inward * (1.0 - fullness) * caps[i]);
+    let distance: Vec<f64> = above_zero.chain(below_cap).collect();
+    distance.iter().all(|&x| x > 0.0).then_some(distance)
+}
+
+/// Moves `bounds` by one of Mehrotra's steps, and gives the change in the threshold. Gives `None` if
+/// the Newton system is singular.
+fn predictor_corrector(
+    set: &Working,
+    point: &Point,
+    scores: &[f64],
+    threshold: f64,
+    bounds: &mut Bounds,
+    curvature: &impl Fn(usize) -> f64,
+) -> Option<f64> {
+    let k = set.len();
+    let Bounds { distance, multiplier } = &*bounds;
+    let barrier: Vec<f64> = (0..k)
+        .map(|i| {
+            multiplier[i] / distance[i]
+                + multiplier[k + i] / distance[k + i]
+                + REGULARISATION * curvature(i)
+        })
+        .collect();
+    let newton = Newton::new(set, point, &barrier)?;
+    let response = (!set.budget.is_priced()).then(|| newton.solve(vec![1.0; k]));
+    let direction = |target: &[f64]| {
+        let force = |i: usize| {
+            scores[i] - threshold + target[i] / distance[i] - target[k + i] / distance[k + i]
+        };
+        let mut change = newton.solve((0..k).map(force).collect());
+        let mut rise = 0.0;
+        if let Some(response) = &response {
+            rise = sum(&change) / sum(response);
+            add_scaled(&mut change, -rise, response);
+        }
+        let squared_norm: f64 =
+            (0..k).map(|i| change[i] * (force(i) - rise - barrier[i] * change[i])).sum();
+        (bounds.follow(&change, target), rise, squared_norm)
+    };
+    let products = dot(distance, multiplier);
+    let (predictor, ..) = direction(&vec![0.0; 2 * k]);
+    let predicted = bounds.products_after(&predictor, bounds.reach(&predictor).min(1.0));
+    let aim = (predicted / products).powi(3).clamp(LEAST_CENTRING, 1.0) * products / (2 * k) as f64;
+    let second_order = predictor.distance.iter().zip(&predictor.multiplier);
+    let (step, rise, squared_norm) =
+        direction(&second_order.map(|(x, y)| aim - x * y).collect::<Vec<_>>());
+    let share = (TO_BOUNDARY * bounds.reach(&step))
+        .min(1.0)
+        .min(TRUST_RADIUS / squared_norm.max(0.0).sqrt());
+    add_scaled(&mut bounds.distance, share, &step.distance);
+    add_scaled(&mut bounds.multiplier, share, &step.multiplier);
+    Some(share * rise)
+}
+
 /// The weights with those that are plainly at a bound put exactly on it.
 fn snap(set: &Working, bounds: &Bounds, curvature: &impl Fn(usize) -> f64) -> Vec<f64> {
     let k = set.len();
-    let at_bound = |b: usize| 100.0 * bounds.distance[b] * curvature(b % k) < bounds.multiplier[b];
-    let (mut weights, mut free) = (vec![0.0; k], Vec::new());
+    let at_bound =
+        |b: usize| PLAINLY * bounds.distance[b] * curvature(b % k) < bounds.multiplier[b];
+    let mut weights = vec![0.0; k];
+    let mut free = Vec::new();
     for (i, weight) in weights.iter_mut().enumerate() {
         let nearest = if bounds.distance[i] < bounds.distance[k + i] { i } else { k + i };
         if !at_bound(nearest) {
@@ -260,7 +326,9 @@ fn snap(set: &Working, bounds: &Bounds, curvature: &impl Fn(usize) -> f64) -> Ve
         free.iter().map(|&i| (bounds.distance[i], set.caps[i])).unzip();
     project(&mut values, &caps, budget);
     free.iter().zip(values).for_each(|(&i, value)| weights[i] = value);
-    if matches!(set.budget, Budget::Total(total) if (sum(&weights) - total).abs() > 1e-14 * total) {
+    if let Budget::Total(total) = set.budget
+        && (sum(&weights) - total).abs() > WEIGHT_ROUNDING * total
+    {
         project(&mut weights, &set.caps, set.budget);
     }
     weights

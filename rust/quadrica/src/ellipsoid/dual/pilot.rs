@@ -7,8 +7,18 @@ use crate::kernel::tile::Tile;
 use crate::quadratic_form::kkt::{Budget, Caps, fill};
 use crate::{Control, Result};
 
+/// A pilot's own sampling error makes it a waste to solve it more closely than this.
+pub(crate) const TOLERANCE_PER_COLUMN: f64 = 1e-2;
+/// About the relative error in a pilot's scores.
+const SCORE_ERROR: f64 = 0.01;
+/// Even a small table's pilot has this many rows for each column and for `SPARE_COLUMNS` more, so
+/// that its covariance is well determined.
+const ROWS_PER_COLUMN: usize = 20;
+const SPARE_COLUMNS: usize = 8;
+
+/// A pilot of `k` rows misplaces about `m/√k` others, and `k = m^(2/3)` makes the two costs equal.
 pub(crate) fn pilot_size(rows: usize, rank: usize) -> usize {
-    (rows as f64).powf(2.0 / 3.0) as usize + 20 * (rank + 8)
+    (rows as f64).powf(2.0 / 3.0) as usize + ROWS_PER_COLUMN * (rank + SPARE_COLUMNS)
 }
 
 /// It keeps its weights from one solve to the next, which is what warms a path.
@@ -35,7 +45,8 @@ impl Pilot {
         tolerance: f64,
         control: Control,
     ) -> Result<Option<Point>> {
-        let (caps, set) = (Caps { shares: Some(&self.shares), scale }, &mut self.set);
+        let caps = Caps { shares: Some(&self.shares), scale };
+        let set = &mut self.set;
         set.budget = budget;
         set.caps = (0..set.len()).map(|i| caps.at(i)).collect();
         if self.scores.is_empty() {
@@ -56,14 +67,14 @@ impl Pilot {
     }
 }
 
-/// Adds noise of about a pilot's error to its scores, each by 1%.
+/// Adds noise of about a pilot's error to its scores.
 ///
 /// Where many rows score alike, as on a sphere, ranking them by that error would choose a lopsided
-/// set. Shaken, they are chosen evenly.
-pub(crate) fn shake(scores: &mut [f64], control: Control) -> Result<()> {
+/// set. Jittered, they are chosen evenly.
+pub(crate) fn jitter(scores: &mut [f64], control: Control) -> Result<()> {
     control.map(scores.chunks_mut(SCAN).enumerate(), |(task, scores)| {
         let mut rng = fastrand::Rng::with_seed(task as u64);
-        scores.iter_mut().for_each(|score| *score *= 1.0 + 0.01 * rng.f64());
+        scores.iter_mut().for_each(|score| *score *= 1.0 + SCORE_ERROR * rng.f64());
         Ok(())
     })?;
     Ok(())

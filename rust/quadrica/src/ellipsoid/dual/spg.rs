@@ -7,10 +7,32 @@
 use pulp::Simd;
 
 use super::pair_exchange;
-use super::working::{Point, Working};
+use super::working::{OBJECTIVE_ROUNDING, Point, Working};
 use crate::kernel::simd::{arch, lanes};
 use crate::quadratic_form::kkt::{Budget, KktCheck};
 use crate::{Control, Result};
+
+/// The objectives that the nonmonotone line search remembers.
+const OBJECTIVE_MEMORY: usize = 8;
+/// The ABBmin rule: when the short length is under `SHORT_RATIO` of the long one, take the least of
+/// this many short ones.
+const LENGTH_MEMORY: usize = 3;
+const SHORT_RATIO: f64 = 0.6;
+/// The longest step, as a multiple of Newton's for one row. It keeps the projection accurate.
+const LONGEST_STEP: f64 = 1e6;
+/// Where no curvature is seen, the length grows by this factor.
+const LENGTH_GROWTH: f64 = 4.0;
+/// The line search shortens a step by this factor, and gives up at `LEAST_SHARE` of it. The next
+/// step then starts that short.
+const BACKTRACKING: f64 = 0.3;
+const LEAST_SHARE: f64 = 1e-6;
+/// A pair exchange that finds nothing is not tried again until this many times the rounds so far.
+const EXCHANGE_BACKOFF: usize = 4;
+/// The projection ends at a surplus that is rounding, or after one more Newton step from one that
+/// is nearly so. The limit on its steps is only a guard.
+const EXACT_SURPLUS: f64 = 1e-15;
+const SMALL_SURPLUS: f64 = 1e-11;
+const MOST_PROJECTION_STEPS: usize = 200;
 
 /// The state that one step hands to the next.
 pub(super) struct Spg {
@@ -18,8 +40,8 @@ pub(super) struct Spg {
     longest: f64,
     threshold: f64,
     /// Recent objectives. A step may fall below the last, but not below the least.
-    objectives: [f64; 8],
-    short_lengths: [f64; 3],
+    objectives: [f64; OBJECTIVE_MEMORY],
+    short_lengths: [f64; LENGTH_MEMORY],
     rounds: usize,
     next_exchange: usize,
     weights: Vec<f64>,
@@ -34,10 +56,10 @@ impl Spg {
         let crowding = 1.0 + (kkt.free + kkt.misplaced) as f64 / (n * (n + 3) / 2) as f64;
         Self {
             length: 1.0 / (curvature * crowding),
-            longest: 1e6 / curvature,
+            longest: LONGEST_STEP / curvature,
             threshold: if let Budget::Price(price) = set.budget { price } else { kkt.floor },
-            objectives: [point.objective; 8],
-            short_lengths: [f64::INFINITY; 3],
+            objectives: [point.objective; OBJECTIVE_MEMORY],
+            short_lengths: [f64::INFINITY; LENGTH_MEMORY],
             rounds: 0,
             next_exchange: 2,
             weights: vec![0.0; set.len()],
@@ -59,7 +81,7 @@ impl Spg {
         if self.advance(set, point, scores, control)? {
             self.choose_length(set, scores);
         } else {
-            self.length = (self.length * 1e-6).max(f64::MIN_POSITIVE);
+            self.length = (self.length * LEAST_SHARE).max(f64::MIN_POSITIVE);
         }
         Ok(())
     }
@@ -78,7 +100,7 @@ impl Spg {
         }
         let useful = pair_exchange::exchange(set, point, scores, &mut self.weights) > 0
             && self.advance(set, point, scores, control)?;
-        self.next_exchange = if useful { self.rounds + 1 } else { 4 * self.rounds };
+        self.next_exchange = if useful { self.rounds + 1 } else { EXCHANGE_BACKOFF * self.rounds };
         Ok(())
     }
 
@@ -93,12 +115,13 @@ impl Spg {
     ) -> Result<bool> {
         // Near the optimum the objective changes by less than its rounding.
         let least = self.objectives.iter().copied().fold(f64::INFINITY, f64::min);
-        let bar = least - 1e-11 * set.rank() as f64;
-        let (target, mut share) = (set.lifted(&self.weights, control)?, 1.0);
+        let bar = least - OBJECTIVE_ROUNDING * set.rank() as f64;
+        let target = set.lifted(&self.weights, control)?;
+        let mut share = 1.0;
         let mut next = set.point(target.clone());
         while !next.as_ref().is_some_and(|next| next.objective >= bar) {
-            share *= 0.3;
-            if share < 1e-6 {
+            share *= BACKTRACKING;
+            if share < LEAST_SHARE {
                 return Ok(false);
             }
             next = set.point(&point.lifted + (&target - &point.lifted) * share);
@@ -123,13 +146,14 @@ impl Spg {
         // Under a fixed total, a change common to all scores moves nothing.
         let yy = if let Budget::Total(_) = set.budget { yy - y * y / moved } else { yy };
         if sy > 0.0 && yy > 0.0 {
-            let (long, short) = (ss / sy, sy / yy);
+            let long = ss / sy;
+            let short = sy / yy;
             self.short_lengths.rotate_right(1);
             self.short_lengths[0] = short;
             let shortest = self.short_lengths.iter().copied().fold(short, f64::min);
-            self.length = if short < 0.6 * long { shortest } else { long };
+            self.length = if short < SHORT_RATIO * long { shortest } else { long };
         } else {
-            self.length *= 4.0;
+            self.length *= LENGTH_GROWTH;
         }
         self.length = self.length.min(self.longest);
     }
@@ -149,7 +173,8 @@ fn secant_with<'a, S: Simd>(simd: S, weights: [&'a [f64]; 2], scores: [&'a [f64]
         ss = simd.mul_add_e_f64s(s, s, ss);
         sy = simd.mul_add_e_f64s(s, y, sy);
         yy = simd.mul_add_e_f64s(y, y, yy);
-        (sum, count) = (simd.add_f64s(sum, y), simd.add_f64s(count, moved));
+        sum = simd.add_f64s(sum, y);
+        count = simd.add_f64s(count, moved);
     }
     [ss, sy, yy, sum, count].map(
         #[inline(always)]
@@ -162,16 +187,17 @@ pub(super) fn project(values: &mut [f64], caps: &[f64], budget: Budget) -> f64 {
     let mut shift = 0.0;
     if let Budget::Total(total) = budget {
         // Newton's method on a piecewise linear function, inside a shrinking bracket.
-        let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
-        for _ in 0..200 {
+        let mut low = f64::NEG_INFINITY;
+        let mut high = f64::INFINITY;
+        for _ in 0..MOST_PROJECTION_STEPS {
             let (held, free) = clamped_sum(values, caps, shift);
             let surplus = held - total;
-            if surplus.abs() <= 1e-15 * total {
+            if surplus.abs() <= EXACT_SURPLUS * total {
                 break;
             }
             *(if surplus > 0.0 { &mut low } else { &mut high }) = shift;
             let mut next = shift + surplus / free;
-            if surplus.abs() <= 1e-11 * total && free > 0.0 {
+            if surplus.abs() <= SMALL_SURPLUS * total && free > 0.0 {
                 shift = next;
                 break;
             }
@@ -181,7 +207,8 @@ pub(super) fn project(values: &mut [f64], caps: &[f64], budget: Budget) -> f64 {
                         values.iter().zip(caps).flat_map(|(value, cap)| [value - cap, *value]);
                     let (first, last) =
                         kinks.fold((shift, shift), |(a, b), x| (x.min(a), x.max(b)));
-                    (low, high) = (low.max(first), high.min(last));
+                    low = low.max(first);
+                    high = high.min(last);
                 }
                 next = 0.5 * (low + high);
             }
@@ -208,7 +235,8 @@ fn clamped_sum_with<'a, S: Simd>(
     shift: f64,
 ) -> (f64, f64) {
     let zero = simd.splat_f64s(0.0);
-    let (mut held, mut free) = (zero, zero);
+    let mut held = zero;
+    let mut free = zero;
     for at in (0..values.len()).step_by(S::F64_LANES) {
         let value = simd.sub_f64s(lanes(simd, values, at), simd.splat_f64s(shift));
         let cap = lanes(simd, caps, at);

@@ -19,7 +19,8 @@ impl Working {
             &boundary.lifted,
             control,
         )?;
-        (set.caps, set.weights) = (boundary.room().0, weights);
+        set.caps = boundary.room().0;
+        set.weights = weights;
         Ok(set)
     }
 }

@@ -20,6 +20,25 @@ use crate::{Control, Result};
 /// Gradient steps between two KKT checks.
 const STEPS: usize = 4;
 
+/// A solve leaves at most this share of its gap: a part may hold little of its whole's gap, and
+/// must make progress all the same.
+const MOST_GAP_LEFT: f64 = 0.3;
+/// The rounding in a score, for each column. No smaller gap can be told from 0.
+const SCORE_ROUNDING: f64 = 4e-15;
+/// The share of an interior-point solve's cost that gradient steps may spend first.
+const GRADIENT_BUDGET: f64 = 0.4;
+/// KKT checks with no gain that mean a stall. It is many, since gradient steps are not monotone.
+const IDLE_CHECKS: usize = 12;
+/// The share of the gap that a part may leave: for one as large as its whole, and for one that
+/// follows a part that gained nothing. See [`part_tolerance`].
+const GAP_LEFT_BY_SIZE: f64 = 0.1;
+const GAP_LEFT_BY_GAIN: f64 = 0.3;
+/// Progress is a gap under this share of the best so far, or an objective that rises by more than
+/// its rounding.
+const PROGRESS: f64 = 0.95;
+/// The rounding in each term of the objective.
+pub(super) const OBJECTIVE_ROUNDING: f64 = 1e-11;
+
 /// Everything that follows from the weights.
 pub(crate) struct Point {
     pub lifted: Lifted,
@@ -43,9 +62,12 @@ pub(crate) struct Working {
 impl Working {
     /// A problem on these rows alone. Its caps, weights and budget are still to be set.
     pub fn alone(tiles: Vec<Tile>) -> Self {
-        let (len, side) = (tiles.iter().map(Tile::len).sum(), tiles[0].columns());
-        let (caps, weights) = (vec![0.0; len], vec![0.0; len]);
-        let (fixed, bias) = (DMatrix::zeros(side, side), Vec::new());
+        let len = tiles.iter().map(Tile::len).sum();
+        let side = tiles[0].columns();
+        let caps = vec![0.0; len];
+        let weights = vec![0.0; len];
+        let fixed = DMatrix::zeros(side, side);
+        let bias = Vec::new();
         Self { tiles, caps, weights, budget: Budget::Total(0.0), fixed, bias }
     }
 
@@ -59,7 +81,8 @@ impl Working {
     ) -> Result<Self> {
         let weights: Vec<f64> = picked.iter().map(|&i| dual.weights[i]).collect();
         let mut part = Self::beside(tiles, &weights, lifted, control)?;
-        (part.caps, part.weights) = (picked.iter().map(|&i| dual.caps.at(i)).collect(), weights);
+        part.caps = picked.iter().map(|&i| dual.caps.at(i)).collect();
+        part.weights = weights;
         part.budget = dual.budget.part(sum(&part.weights));
         Ok(part)
     }
@@ -108,7 +131,8 @@ impl Working {
     }
 
     pub fn point(&self, lifted: Lifted) -> Option<Point> {
-        let (factor, n) = (factorise(&lifted)?, self.rank());
+        let factor = factorise(&lifted)?;
+        let n = self.rank();
         let cost =
             if let Budget::Price(price) = self.budget { price * lifted[(n, n)] } else { 0.0 };
         let bonus = if self.bias.is_empty() { 0.0 } else { lifted[(0, n)] };
@@ -116,7 +140,8 @@ impl Working {
     }
 
     pub fn score(&self, factor: &Factor, scores: &mut [f64], control: Control) -> Result<()> {
-        let (n, step) = (self.rank(), task_rows(self.len(), self.rank()));
+        let n = self.rank();
+        let step = task_rows(self.len(), self.rank());
         let tasks = self.tiles.chunks(step / TILE).zip(scores.chunks_mut(step));
         control.map(tasks, |(tiles, scores)| {
             let mut z = Tile::new(scores.len(), n);
@@ -156,62 +181,82 @@ impl Working {
         let Some(mut point) = self.point(self.lifted(&self.weights, control)?) else {
             return Ok(None);
         };
-        let (k, n) = (self.len(), self.rank());
+        let k = self.len();
+        let n = self.rank();
         let mut scores = vec![0.0; k];
         self.score(&point.factor, &mut scores, control)?;
         let mut kkt = self.dual(&self.weights, &scores).check_kkt(control)?;
-        // A part may hold little of its whole's Frank-Wolfe gap, and must make progress all the
-        // same.
-        let tolerance = tolerance.min(0.3 * kkt.frank_wolfe_gap).max(4e-15 * (n as f64).max(4.0));
-        let mut steps_left = 0.4 * interior::cost_in_steps(k, n);
-        let (mut spg, mut patience) = (None, Patience::default());
+        let tolerance = tolerance
+            .min(MOST_GAP_LEFT * kkt.frank_wolfe_gap)
+            .max(SCORE_ROUNDING * (n as f64).max(4.0));
+        let mut steps_left = GRADIENT_BUDGET * interior::cost_in_steps(k, n);
+        let mut spg = None;
+        let mut patience = Patience::default();
         let mut last_gap = f64::INFINITY;
         let mut rng = fastrand::Rng::with_seed(k as u64);
         while kkt.frank_wolfe_gap > tolerance {
-            let dual = self.dual(&self.weights, &scores);
-            let stalled = patience.exhausted(&kkt, point.objective, 12);
+            let stalled = patience.exhausted(&kkt, point.objective, IDLE_CHECKS);
             if steps_left.is_finite() && (stalled || steps_left <= 0.0) {
                 let better = interior::solve(self, &kkt, tolerance, control)?;
                 return Ok(Some(better.unwrap_or(point)));
             } else if stalled {
                 return Ok(Some(point));
             }
-            let quota = quota(&kkt, n);
-            let picked = (2 * (kkt.free + quota) < k)
-                .then(|| {
-                    dual.pick(
-                        &kkt,
-                        Quotas { free: k, each_bound: quota, at_random: quota / 2 },
-                        rng.u64(..),
-                        control,
-                    )
-                })
-                .transpose()?
-                .filter(|picked| 5 * picked.len() <= 3 * k);
-            if let Some(picked) = picked {
-                let mut part =
-                    Self::part_of(&dual, &point.lifted, &picked, self.gather(&picked), control)?;
-                if !self.bias.is_empty() {
-                    let bias = picked.iter().map(|&i| self.bias[i]).collect();
-                    part.set_bias(bias, point.lifted[(0, n)]);
-                }
+            if let Some(picked) = self.smaller_set(&scores, &kkt, &mut rng, control)? {
                 let goal = part_tolerance(&kkt, last_gap, tolerance, picked.len(), k);
                 last_gap = kkt.frank_wolfe_gap;
-                point = part.solve(goal, control)?.unwrap_or(point);
-                picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
+                point = self.solve_part(&picked, point, &scores, goal, control)?;
                 self.score(&point.factor, &mut scores, control)?;
-                (spg, steps_left) = (None, steps_left - STEPS as f64);
+                spg = None;
             } else {
                 let spg = spg.get_or_insert_with(|| Spg::new(self, &kkt, &point));
                 spg.exchange(self, &mut point, &mut scores, control)?;
                 for _ in 0..STEPS {
                     spg.step(self, &mut point, &mut scores, control)?;
                 }
-                steps_left -= STEPS as f64;
             }
+            steps_left -= STEPS as f64;
             kkt = self.dual(&self.weights, &scores).check_kkt(control)?;
         }
         Ok(Some(point))
+    }
+
+    /// The rows that still matter, if they are few enough to repay gathering: under half by the
+    /// KKT check's count, and at most three fifths once picked.
+    fn smaller_set(
+        &self,
+        scores: &[f64],
+        kkt: &KktCheck,
+        rng: &mut fastrand::Rng,
+        control: Control,
+    ) -> Result<Option<Vec<usize>>> {
+        let quota = quota(kkt, self.rank());
+        if 2 * (kkt.free + quota) >= self.len() {
+            return Ok(None);
+        }
+        let quotas = Quotas { free: self.len(), each_bound: quota, at_random: quota / 2 };
+        let picked = self.dual(&self.weights, scores).pick(kkt, quotas, rng.u64(..), control)?;
+        Ok((5 * picked.len() <= 3 * self.len()).then_some(picked))
+    }
+
+    /// Solves for the rows at `picked` with the others fixed, and gives the new point.
+    fn solve_part(
+        &mut self,
+        picked: &[usize],
+        point: Point,
+        scores: &[f64],
+        tolerance: f64,
+        control: Control,
+    ) -> Result<Point> {
+        let dual = self.dual(&self.weights, scores);
+        let mut part = Self::part_of(&dual, &point.lifted, picked, self.gather(picked), control)?;
+        if !self.bias.is_empty() {
+            let bias = picked.iter().map(|&i| self.bias[i]).collect();
+            part.set_bias(bias, point.lifted[(0, self.rank())]);
+        }
+        let point = part.solve(tolerance, control)?.unwrap_or(point);
+        picked.iter().zip(part.weights).for_each(|(&i, weight)| self.weights[i] = weight);
+        Ok(point)
     }
 
     /// The largest sum that the weights could have.
@@ -229,8 +274,8 @@ pub(crate) fn part_tolerance(
     part: usize,
     whole: usize,
 ) -> f64 {
-    let by_size = 0.1 * (part as f64 / whole as f64).powi(2);
-    let by_gain = 0.3 * (kkt.frank_wolfe_gap / last_gap).min(1.0);
+    let by_size = GAP_LEFT_BY_SIZE * (part as f64 / whole as f64).powi(2);
+    let by_gain = GAP_LEFT_BY_GAIN * (kkt.frank_wolfe_gap / last_gap).min(1.0);
     (kkt.frank_wolfe_gap * by_size.max(by_gain)).max(0.5 * tolerance)
 }
 
@@ -245,9 +290,10 @@ impl Patience {
     /// Whether `rounds` calls in a row have bettered neither the Frank-Wolfe gap nor the objective.
     pub fn exhausted(&mut self, kkt: &KktCheck, objective: f64, rounds: usize) -> bool {
         let (frank_wolfe_gap, best) = self.best.unwrap_or((f64::INFINITY, f64::NEG_INFINITY));
-        if kkt.frank_wolfe_gap < 0.95 * frank_wolfe_gap || objective > best + 1e-11 {
-            (self.best, self.idle) =
-                (Some((frank_wolfe_gap.min(kkt.frank_wolfe_gap), best.max(objective))), 0);
+        if kkt.frank_wolfe_gap < PROGRESS * frank_wolfe_gap || objective > best + OBJECTIVE_ROUNDING
+        {
+            self.best = Some((frank_wolfe_gap.min(kkt.frank_wolfe_gap), best.max(objective)));
+            self.idle = 0;
         } else {
             self.idle += 1;
         }
