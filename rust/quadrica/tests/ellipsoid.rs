@@ -45,6 +45,36 @@ fn every_fit_on_a_path_proves_itself() -> quadrica::Result<()> {
     Ok(())
 }
 
+/// `-ln det Q` of the smallest enclosing ellipsoid, from below and from above, by Titterington's
+/// multiplicative algorithm.
+fn titterington(x: &DMatrix<f64>, steps: usize) -> (f64, f64) {
+    let n = x.ncols() as f64;
+    let lifted = x.clone().insert_column(0, 1.0);
+    let mut weights = DVector::repeat(x.nrows(), 1.0 / x.nrows() as f64);
+    let mut bounds = (f64::NEG_INFINITY, f64::INFINITY);
+    for _ in 0..steps {
+        let moments = lifted.tr_mul(&(DMatrix::from_diagonal(&weights) * &lifted));
+        let lower = 0.5 * moments.determinant().ln();
+        let leverages =
+            (&lifted * moments.try_inverse().unwrap()).component_mul(&lifted).column_sum();
+        bounds = (lower, lower + 0.5 * n * ((leverages.max() - 1.0) / n).ln());
+        weights.component_mul_assign(&(leverages / (n + 1.0)));
+    }
+    bounds
+}
+
+#[test]
+fn the_enclosing_ellipsoid_is_titteringtons() -> quadrica::Result<()> {
+    for (m, n) in [(6, 1), (20, 2), (30, 4)] {
+        let x = skewed(m, n);
+        let fit = minimum_volume((&x).into(), None, 1.0, Options::default(), Control::default())?;
+        let (lower, upper) = titterington(&x, 3000);
+        assert!(upper - lower < 1e-5, "the twin has not converged");
+        assert!(lower - 1e-12 <= fit.objective && fit.objective <= upper + 1e-7);
+    }
+    Ok(())
+}
+
 #[test]
 fn layout_and_threads_do_not_change_the_bits() -> quadrica::Result<()> {
     let x = skewed(20_000, 5);
