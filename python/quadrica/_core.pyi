@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 _Table: TypeAlias = NDArray[np.float64] | NDArray[np.float32]
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.uintp]
-_Stop: TypeAlias = tuple[float, int]
-_Fields: TypeAlias = dict[str, Any]
 _Rows: TypeAlias = tuple[_Table, _Indices | None, _Floats | None]
-_Data: TypeAlias = _Rows | tuple[Callable[[bytes], bytes | None], int]
+_Data: TypeAlias = _Rows | Line
 
 @type_check_only
 class _Run(Protocol):
@@ -85,22 +83,73 @@ class DecisionRule:
     def probabilities(self, table: _Table, run: _Run) -> _Floats: ...
     def log_probabilities(self, table: _Table, run: _Run) -> _Floats: ...
 
-def ellipsoid_path(data: _Data, betas: list[float], stop: _Stop, run: _Run) -> list[_Fields]: ...
-def penalized_ellipsoid(data: _Data, penalty: float, stop: _Stop, run: _Run) -> _Fields: ...
+@final
+class EllipsoidRule:
+    BAYES: ClassVar[EllipsoidRule]
+    LIKELIHOOD: ClassVar[EllipsoidRule]
+    MAHALANOBIS: ClassVar[EllipsoidRule]
+
+@type_check_only
+class Line(TypedDict):
+    make_pass: Callable[[bytes], bytes | None]
+    budget: int
+
+@type_check_only
+class Stop(TypedDict):
+    tol: float
+    max_iter: int
+
+@type_check_only
+class EllipsoidFit(TypedDict):
+    ellipsoid: Ellipsoid
+    weights: _Floats | Held
+    beta: float
+    objective: float
+    gap: float
+    threshold: float
+    n_iter: int
+    converged: bool
+
+@type_check_only
+class ClassEllipsoid(TypedDict):
+    ellipsoid: Ellipsoid
+    weight: float
+    rank: int
+    shrinkage: float
+    gap: float
+    n_iter: int
+
+@type_check_only
+class ClassEllipsoids(TypedDict):
+    classes: list[ClassEllipsoid]
+    intercepts: list[float]
+    columns: list[int]
+
+@type_check_only
+class Folded(TypedDict):
+    table: _Table
+    labels: _Indices
+    folds: list[tuple[_Indices, _Indices]]
+
+@type_check_only
+class BetaSelection(TypedDict):
+    choice: list[int]
+    wrong: int
+    tested: int
+    exhaustive: bool
+    errors: _Indices
+    gap: float
+
+def ellipsoid_path(
+    data: _Data, betas: list[float], stop: Stop, run: _Run
+) -> list[EllipsoidFit]: ...
+def penalized_ellipsoid(data: _Data, penalty: float, stop: Stop, run: _Run) -> EllipsoidFit: ...
 def fit_classifier(
-    data: _Data,
-    betas: list[float],
-    rule: str,
-    stop: _Stop,
-    run: _Run,
-) -> _Fields: ...
+    data: _Data, betas: list[float], rule: EllipsoidRule, stop: Stop, run: _Run
+) -> ClassEllipsoids: ...
 def select_betas(
-    data: tuple[_Table, _Indices, list[tuple[_Indices, _Indices]]],
-    betas: list[float],
-    rule: str,
-    stop: _Stop,
-    run: _Run,
-) -> _Fields: ...
+    data: Folded, betas: list[float], rule: EllipsoidRule, stop: Stop, run: _Run
+) -> BetaSelection: ...
 def ward(table: _Table, weights: _Floats | None, search: str, run: _Run) -> _Floats: ...
 def ward_from_distances(table: _Table, square: bool, run: _Run) -> _Floats: ...
 def check_linkage(linkage: _Floats) -> None: ...

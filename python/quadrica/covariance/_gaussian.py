@@ -41,7 +41,7 @@ class GaussianCovariance(ScatterEstimator):
         rows = training(X, sample_weight)
         if self._finish(rows.moments("classes", self.n_jobs), rows.table):
             # Moments square the condition number, so thin data are read again.
-            (fit,) = fit_path(rows, [0.0], (np.inf, 1), self.n_jobs, False)
+            (fit,) = fit_path(rows, [0.0], {"tol": np.inf, "max_iter": 1}, self.n_jobs, False)
             self.ellipsoid_ = fit.ellipsoid
         return self
 

@@ -28,7 +28,11 @@ from ..base.checks import (
 from ..base.rows import InMemory, Job, Training, training
 from ._fit import stopping_rule, warn_unless_converged
 
-RULES = ("bayes", "likelihood", "mahalanobis")
+RULES = {
+    "bayes": _core.EllipsoidRule.BAYES,
+    "likelihood": _core.EllipsoidRule.LIKELIHOOD,
+    "mahalanobis": _core.EllipsoidRule.MAHALANOBIS,
+}
 PAPER_BETAS = (0.0, 0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95)
 
 
@@ -46,28 +50,33 @@ class _Base(QuadraticClassifier):
     max_iter: int
     progress: bool
 
-    def _settings(self) -> tuple[str, tuple[float, int]]:
-        return as_choice(self.rule, "rule", RULES), stopping_rule(self.tol, self.max_iter)
+    def _kernel_rule(self) -> _core.EllipsoidRule:
+        return RULES[as_choice(self.rule, "rule", RULES)]
+
+    def _stop(self) -> "_core.Stop":
+        return stopping_rule(self.tol, self.max_iter)
 
     def _fit(self, rows: Training, labels: Classes, betas: Floats) -> None:
-        table, settings = rows.table, self._settings()
+        table = rows.table
+        rule = self._kernel_rule()
+        stop = self._stop()
         fitted_betas = betas[labels.has_weight].tolist()
         fit = rows.solve(
-            lambda data, run: _core.fit_classifier(data, fitted_betas, *settings, run),
+            lambda data, run: _core.fit_classifier(data, fitted_betas, rule, stop, run),
             Job(table, self.n_jobs, self.progress, "Class ellipsoids"),
         )
         _insert_weightless(fit, labels.has_weight)
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
-        self.set_rule(
-            [c["ellipsoid"] for c in classes], fit["intercepts"], fit["columns"], table.names
-        )
+        ellipsoids = [c["ellipsoid"] for c in classes]
+        self.set_rule(ellipsoids, fit["intercepts"], fit["columns"], table.names)
         self.classes_ = labels.names
         self.beta_ = betas
-        self.class_count_, self.ranks_, self.pooling_, self.gaps_, self.n_iter_ = (
-            np.array([c[field] for c in classes])
-            for field in ("weight", "rank", "shrinkage", "gap", "n_iter")
-        )
+        self.class_count_ = np.array([c["weight"] for c in classes])
+        self.ranks_ = np.array([c["rank"] for c in classes])
+        self.pooling_ = np.array([c["shrinkage"] for c in classes])
+        self.gaps_ = np.array([c["gap"] for c in classes])
+        self.n_iter_ = np.array([c["n_iter"] for c in classes])
         self.remember_columns(table)
 
     def summary(self) -> str:
@@ -80,10 +89,16 @@ class _Base(QuadraticClassifier):
         return "\n".join([f"Ellipsoid classifier, {self.rule} rule", table, *notes])
 
 
-def _insert_weightless(fit: dict[str, Any], has_weight: NDArray[np.bool_]) -> None:
+def _insert_weightless(fit: "_core.ClassEllipsoids", has_weight: NDArray[np.bool_]) -> None:
     """Give each class without weight another class's ellipsoid, and an intercept that loses."""
-    nothing = {"weight": 0.0, "rank": 0, "shrinkage": 0.0, "gap": 0.0, "n_iter": 0}
-    stand_in = fit["classes"][0] | nothing
+    stand_in: _core.ClassEllipsoid = {
+        "ellipsoid": fit["classes"][0]["ellipsoid"],
+        "weight": 0.0,
+        "rank": 0,
+        "shrinkage": 0.0,
+        "gap": 0.0,
+        "n_iter": 0,
+    }
     for k in np.flatnonzero(~has_weight):
         fit["classes"].insert(k, stand_in)
         fit["intercepts"].insert(k, NEVER)
@@ -232,13 +247,16 @@ class EllipsoidClassifierCV(_Base):
         """Choose the βs and refit. ``groups`` goes to the splitter."""
         advice = "Otherwise choose beta on a sample, and give it to EllipsoidClassifier."
         refuse_lazy(X, "X", "the search for beta", advice)
-        rows, betas = InMemory(X, None), as_vector(self.betas, "betas")
+        rows = InMemory(X, None)
+        betas = as_vector(self.betas, "betas")
         if len(betas) == 0:
             raise ValueError("betas is empty")
-        table, labels = rows.table, rows.labelled(y)
-        data = table.values, labels.codes, _folds(self.cv, table, labels, groups)
+        table = rows.table
+        labels = rows.labelled(y)
+        folds = _folds(self.cv, table, labels, groups)
+        data: _core.Folded = {"table": table.values, "labels": labels.codes, "folds": folds}
         with Job(table, self.n_jobs, self.progress, "Choosing beta") as run:
-            found = _core.select_betas(data, betas.tolist(), *self._settings(), run)
+            found = _core.select_betas(data, betas.tolist(), self._kernel_rule(), self._stop(), run)
         warn_unless_converged(found["gap"], self.tol, "An ellipsoid in the search")
         self._fit(rows, Classes.of(labels.classes, labels.classes), betas[found["choice"]])
         classes = len(labels.classes)

@@ -49,10 +49,12 @@ class ConditionalMVE(ScatterEstimator):
 
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n). ``y`` is ignored."""
-        rows, betas = training(X, sample_weight), [as_number(self.beta, "beta")]
+        rows = training(X, sample_weight)
+        betas = [as_number(self.beta, "beta")]
         stop = stopping_rule(self.tol, self.max_iter)
         (self.result_,) = fit_path(rows, betas, stop, self.n_jobs, self.progress)
-        self.ellipsoid_, self.n_iter_ = self.result_.ellipsoid, self.result_.n_iter
+        self.ellipsoid_ = self.result_.ellipsoid
+        self.n_iter_ = self.result_.n_iter
         self.remember_columns(rows.table)
         return self
 
@@ -63,7 +65,9 @@ class ConditionalMVE(ScatterEstimator):
         of rows, or their total weight. Scores under different ``beta`` are not comparable.
         """
         self.require_fit()
-        rows, shape, beta = training(X, sample_weight), self.ellipsoid_.kernel, self.result_.beta
+        rows = training(X, sample_weight)
+        shape = self.ellipsoid_.kernel
+        beta = self.result_.beta
         job = Job(self.under_known_names(rows.table), self.n_jobs)
         return rows.solve(lambda data, run: shape.log_likelihood(data, beta, run), job)
 

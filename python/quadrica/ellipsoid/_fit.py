@@ -106,8 +106,8 @@ class EllipsoidFit:
         return draw_ellipsoid(self.ellipsoid, X, self.weights, columns, ax, style)
 
 
-def stopping_rule(tol: float, max_iter: int) -> tuple[float, int]:
-    return as_number(tol, "tol"), as_count(max_iter, "max_iter")
+def stopping_rule(tol: float, max_iter: int) -> "_core.Stop":
+    return {"tol": as_number(tol, "tol"), "max_iter": as_count(max_iter, "max_iter")}
 
 
 def warn_unless_converged(gap: float, tol: float, subject: str) -> None:
@@ -119,19 +119,26 @@ def warn_unless_converged(gap: float, tol: float, subject: str) -> None:
         )
 
 
-def _result(fields: dict[str, Any], rows: Training, tol: float) -> EllipsoidFit:
-    fields["ellipsoid"] = Ellipsoid.from_kernel(fields["ellipsoid"], rows.table.names)
-    fields["weights"] = rows.values(fields["weights"])
+def _result(fields: "_core.EllipsoidFit", rows: Training, tol: float) -> EllipsoidFit:
     warn_unless_converged(fields["gap"], tol, "The ellipsoid solver")
-    return EllipsoidFit(**fields)
+    return EllipsoidFit(
+        ellipsoid=Ellipsoid.from_kernel(fields["ellipsoid"], rows.table.names),
+        weights=rows.values(fields["weights"]),
+        beta=fields["beta"],
+        objective=fields["objective"],
+        gap=fields["gap"],
+        threshold=fields["threshold"],
+        n_iter=fields["n_iter"],
+        converged=fields["converged"],
+    )
 
 
 def fit_path(
-    rows: Training, betas: list[float], stop: tuple[float, int], n_jobs: int | None, progress: bool
+    rows: Training, betas: list[float], stop: "_core.Stop", n_jobs: int | None, progress: bool
 ) -> list[EllipsoidFit]:
     job = Job(rows.table, n_jobs, progress, "Ellipsoid")
     fits = rows.solve(lambda data, run: _core.ellipsoid_path(data, betas, stop, run), job)
-    return [_result(fields, rows, stop[0]) for fields in fits]
+    return [_result(fields, rows, stop["tol"]) for fields in fits]
 
 
 def minimum_volume_ellipsoid(
@@ -175,7 +182,8 @@ def minimum_volume_ellipsoid(
     >>> fit.support
     array([0, 1, 2, 3])
     """
-    betas, stop = [as_number(beta, "beta")], stopping_rule(tol, max_iter)
+    betas = [as_number(beta, "beta")]
+    stop = stopping_rule(tol, max_iter)
     return fit_path(training(X, sample_weight), betas, stop, n_jobs, progress)[0]
 
 
@@ -194,7 +202,8 @@ def ellipsoid_path(
     >>> [round(fit.ellipsoid.volume, 3) for fit in ellipsoid_path([[0], [1], [2], [9]], [0, 1])]
     [7.071, 9.0]
     """
-    values, stop = as_vector(betas, "betas").tolist(), stopping_rule(tol, max_iter)
+    values = as_vector(betas, "betas").tolist()
+    stop = stopping_rule(tol, max_iter)
     return fit_path(training(X, sample_weight), values, stop, n_jobs, progress)
 
 
@@ -219,7 +228,9 @@ def penalized_ellipsoid(
     >>> penalized_ellipsoid(rows, 10.0).ellipsoid.contains(rows)
     array([ True,  True,  True,  True])
     """
-    rows, stop = training(X, sample_weight), stopping_rule(tol, max_iter)
-    price, job = as_number(penalty, "penalty"), Job(rows.table, n_jobs, progress, "Ellipsoid")
+    rows = training(X, sample_weight)
+    stop = stopping_rule(tol, max_iter)
+    price = as_number(penalty, "penalty")
+    job = Job(rows.table, n_jobs, progress, "Ellipsoid")
     fields = rows.solve(lambda data, run: _core.penalized_ellipsoid(data, price, stop, run), job)
     return _result(fields, rows, tol)

@@ -12,18 +12,22 @@ use crate::run::Run;
 
 /// A callable that makes one pass, or gives `None` to give up, and the size of a working set.
 #[derive(FromPyObject)]
-pub struct Line(Py<PyAny>, usize);
+#[pyo3(from_item_all)]
+pub struct Line {
+    make_pass: Py<PyAny>,
+    budget: usize,
+}
 
 impl kernel::Table for Line {
     fn pass(&self, request: &[u8]) -> quadrica::Result<Vec<u8>> {
         let reply = Python::attach(|py| {
-            self.0.call1(py, (request,)).ok()?.extract::<PyBackedBytes>(py).ok()
+            self.make_pass.call1(py, (request,)).ok()?.extract::<PyBackedBytes>(py).ok()
         });
         reply.map(|reply| reply.to_vec()).ok_or(Error::Cancelled)
     }
 
     fn budget(&self) -> usize {
-        self.1
+        self.budget
     }
 }
 

@@ -1,7 +1,6 @@
 //! Ellipsoids, their solvers and their classifier. Results go back as dictionaries of named fields.
 
 use numpy::IntoPyArray;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrica::ellipsoid::{self as kernel, Fold, Options, Rule, distributed};
 
@@ -13,12 +12,16 @@ use crate::run::{Run, passes};
 /// A solve costs about this many passes over small data.
 const SOLVE: usize = 30;
 
-/// `(tol, max_iter)`.
+/// When the solver stops.
 #[derive(FromPyObject)]
-pub struct Stop(f64, usize);
+#[pyo3(from_item_all)]
+pub struct Stop {
+    tol: f64,
+    max_iter: usize,
+}
 
 impl From<Stop> for Options {
-    fn from(Stop(tol, max_iter): Stop) -> Self {
+    fn from(Stop { tol, max_iter }: Stop) -> Self {
         Self { tol, max_iter }
     }
 }
@@ -39,7 +42,8 @@ impl<'py> Fit<'py> {
     fn new(py: Python<'py>, fit: kernel::Fit<impl PerRow>) -> PyResult<Self> {
         let kernel::Fit { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged } =
             fit;
-        let (ellipsoid, weights) = (Ellipsoid(ellipsoid), weights.into_python(py)?);
+        let ellipsoid = Ellipsoid(ellipsoid);
+        let weights = weights.into_python(py)?;
         Ok(Self { ellipsoid, weights, beta, objective, gap, threshold, n_iter, converged })
     }
 }
@@ -92,12 +96,22 @@ pub fn penalized_ellipsoid<'py>(
     }
 }
 
-fn rule_named(name: &str) -> PyResult<Rule> {
-    match name {
-        "bayes" => Ok(Rule::Bayes),
-        "likelihood" => Ok(Rule::Likelihood),
-        "mahalanobis" => Ok(Rule::Mahalanobis),
-        _ => Err(PyValueError::new_err(format!("unknown rule {name:?}"))),
+#[pyclass(frozen, eq, from_py_object, module = "quadrica._core")]
+#[pyo3(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum EllipsoidRule {
+    Bayes,
+    Likelihood,
+    Mahalanobis,
+}
+
+impl From<EllipsoidRule> for Rule {
+    fn from(rule: EllipsoidRule) -> Self {
+        match rule {
+            EllipsoidRule::Bayes => Self::Bayes,
+            EllipsoidRule::Likelihood => Self::Likelihood,
+            EllipsoidRule::Mahalanobis => Self::Mahalanobis,
+        }
     }
 }
 
@@ -123,11 +137,11 @@ pub fn fit_classifier(
     py: Python,
     data: Data,
     betas: Vec<f64>,
-    rule: &str,
+    rule: EllipsoidRule,
     stop: Stop,
     run: Run,
 ) -> PyResult<Classifier> {
-    let rule = rule_named(rule)?;
+    let rule = Rule::from(rule);
     let kernel::Classifier { classes, intercepts, columns, .. } = match data.place()? {
         Place::InMemory { rows, labels, weights } => run.go(py, passes(rows, SOLVE), |control| {
             kernel::fit_classifier(rows, labels, weights, &betas, rule, stop.into(), control)
@@ -153,18 +167,29 @@ pub struct Selection<'py> {
     gap: f64,
 }
 
+/// A labelled table, and the rows to train and to test on in each fold.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Folded<'py> {
+    table: Table<'py>,
+    labels: Indices<'py>,
+    folds: Vec<(Indices<'py>, Indices<'py>)>,
+}
+
 #[pyfunction]
 pub fn select_betas<'py>(
     py: Python<'py>,
-    data: (Table, Indices, Vec<(Indices, Indices)>),
+    data: Folded,
     betas: Vec<f64>,
-    rule: &str,
+    rule: EllipsoidRule,
     stop: Stop,
     run: Run,
 ) -> PyResult<Selection<'py>> {
-    let (rows, labels, rule) = (data.0.rows()?, data.1.as_slice()?, rule_named(rule)?);
+    let rows = data.table.rows()?;
+    let labels = data.labels.as_slice()?;
+    let rule = Rule::from(rule);
     let folds = data
-        .2
+        .folds
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;

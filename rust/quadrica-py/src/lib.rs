@@ -34,7 +34,9 @@ mod _core {
     #[pymodule_export]
     use crate::distributed::{answer, held_values, merge_replies};
     #[pymodule_export]
-    use crate::ellipsoid::{ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas};
+    use crate::ellipsoid::{
+        EllipsoidRule, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
+    };
     #[pymodule_export]
     use crate::moments::{ClassMoments, Keep, group_items};
     #[pymodule_export]

@@ -43,14 +43,13 @@ class Columns:
         self.blocks = Blocks.of(data)
         self.history = History(data, self.blocks.holder.dask)
         if isinstance(data, da.Array):
-            self.sizes, self.empty = (
-                list(data.chunks[0]),
-                np.empty((0, *data.shape[1:]), data.dtype),
-            )
+            self.sizes = list(data.chunks[0])
+            self.empty = np.empty((0, *data.shape[1:]), data.dtype)
         else:
             from dask.dataframe.utils import make_meta
 
-            self.sizes, self.empty = [math.nan] * len(self.blocks.keys), make_meta(data)
+            self.sizes = [math.nan] * len(self.blocks.keys)
+            self.empty = make_meta(data)
 
     @property
     def is_measured(self) -> bool:

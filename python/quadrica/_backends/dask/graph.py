@@ -22,6 +22,8 @@ from .version import SameVersionOnly
 
 #: How many results one task merges.
 _FAN_IN = 16
+#: Waiting for a value this small from another worker takes longer than sending it with each task.
+_SMALL_BYTES = 4096
 
 
 class _Parts(Bag):  # type: ignore[misc]
@@ -109,10 +111,10 @@ class Blocks:
         each: Sequence[Sequence[Any]] | None = None,
     ) -> Self:
         """``function(*shared, *each[i], *blocks[i])``. An input that is None gives None."""
-        name, given = _name(function.__name__), [blocks for blocks in inputs if blocks]
+        name = _name(function.__name__)
+        given = [blocks for blocks in inputs if blocks]
         common = DataNode(f"{name}-shared", _Literal(shared))
-        # Waiting for a small value from another worker takes longer than sending it with each task.
-        small = len(cloudpickle.dumps(shared)) < 4096
+        small = len(cloudpickle.dumps(shared)) < _SMALL_BYTES
         in_partition = SameVersionOnly(_in_partition)
         tasks = [
             Task(
@@ -151,7 +153,8 @@ class Blocks:
 
     def reduced(self, merge: Callable[[list[Any]], Any]) -> Any:
         """Compute ``merge`` over ever longer runs of partitions, in their order."""
-        name, starts = _name("merge"), range(0, len(self.keys), _FAN_IN)
+        name = _name("merge")
+        starts = range(0, len(self.keys), _FAN_IN)
         checked = SameVersionOnly(_merge)
         tasks = [
             Task((name, at), checked, merge, *map(TaskRef, self.keys[start : start + _FAN_IN]))
@@ -164,7 +167,8 @@ class Blocks:
 
     def array(self, sizes: Sequence[float], empty: Any) -> da.Array:
         """The partitions end to end. Each is like ``empty``, but has its size in rows."""
-        name, rest = _name("rows"), empty.shape[1:]
+        name = _name("rows")
+        rest = empty.shape[1:]
         tasks = [
             Task((name, at, *[0] * len(rest)), _like, TaskRef(key), empty)
             for at, key in enumerate(self.keys)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
@@ -23,8 +23,25 @@ from .summaries import find_classes, summarise
 
 T = TypeVar("T")
 
-#: A partition's number of rows, and a checksum of some of them.
-Stamp = tuple[int, int]
+#: The numbers in a working set, unless Dask's configuration says otherwise: 8 MB on the driver.
+_WORKING_SET = 1 << 20
+#: About how many rows a checksum reads. That sees a shuffle, and costs nothing beside a pass.
+_CHECKED_ROWS = 64
+
+
+class Stamp(NamedTuple):
+    """What tells that a partition has changed between two passes."""
+
+    rows: int
+    checksum: int
+
+
+class Answer(NamedTuple):
+    """A partition after a pass. Only the reply and the stamp travel to the driver."""
+
+    state: bytes
+    reply: bytes
+    stamp: Stamp
 
 
 class Partitioned:
@@ -74,10 +91,13 @@ class Partitioned:
             requests.put(request)
             return replies.get()
 
-        budget = as_count(dask.config.get("quadrica.working-set", 1 << 20), "quadrica.working-set")
-        self._answers, thread = None, ThreadPoolExecutor(1)
+        budget = as_count(
+            dask.config.get("quadrica.working-set", _WORKING_SET), "quadrica.working-set"
+        )
+        self._answers = None
+        thread = ThreadPoolExecutor(1)
         with job as run:
-            result = thread.submit(kernel, (ask, budget), run)
+            result = thread.submit(kernel, {"make_pass": ask, "budget": budget}, run)
             result.add_done_callback(lambda _: requests.put(None))
             try:
                 while (request := requests.get()) is not None:
@@ -122,11 +142,12 @@ def _answer(
     X: Data,
     y: Data | None,
     sample_weight: Data | None,
-    last: tuple[bytes, bytes, Stamp] | None,
-) -> tuple[bytes, bytes, Stamp]:
+    last: Answer | None,
+) -> Answer:
     table, weights = read(X, y, sample_weight)
-    rows, codes = len(table.values), None
-    stamp = rows, zlib.crc32(table.values[:: rows // 64 + 1].tobytes())
+    rows = len(table.values)
+    codes = None
+    stamp = Stamp(rows, zlib.crc32(table.values[:: rows // _CHECKED_ROWS + 1].tobytes()))
     if known not in (None, stamp):
         raise ValueError(
             "the rows or their order changed between two passes, as they can after a shuffle or a "
@@ -135,12 +156,13 @@ def _answer(
     if classes is not None:
         codes = recode(encode(y, rows), classes)
     with Job(table, None) as run:
-        state = last[0] if last else b""
-        return *_core.answer((table.values, codes, weights), offset, state, request, run), stamp
+        state = last.state if last else b""
+        state, reply = _core.answer((table.values, codes, weights), offset, state, request, run)
+    return Answer(state, reply, stamp)
 
 
-def _reply(answer: tuple[bytes, bytes, Stamp]) -> tuple[bytes, list[Stamp]]:
-    return answer[1], [answer[2]]
+def _reply(answer: Answer) -> tuple[bytes, list[Stamp]]:
+    return answer.reply, [answer.stamp]
 
 
 def _merged(replies: list[tuple[bytes, list[Stamp]]]) -> tuple[bytes, list[Stamp]]:
@@ -148,5 +170,5 @@ def _merged(replies: list[tuple[bytes, list[Stamp]]]) -> tuple[bytes, list[Stamp
     return _core.merge_replies(list(parts)), joined(list(stamps))
 
 
-def _held(held: Any, answer: tuple[bytes, bytes, Stamp], sample_weight: Data | None) -> Floats:
-    return _core.held_values(held, answer[0], answer[2][0], as_weights(sample_weight))
+def _held(held: "_core.Held", answer: Answer, sample_weight: Data | None) -> Floats:
+    return _core.held_values(held, answer.state, answer.stamp.rows, as_weights(sample_weight))
