@@ -383,3 +383,22 @@ def test_the_regressor_says_when_it_has_no_curve():
 def test_a_missing_group_in_a_list_is_refused():
     with pytest.raises(ValueError, match="groups holds nan at row 1"):
         q.fit_growth_batch([0, 1], [1, 2], groups=["a", float("nan")])
+
+
+def test_a_band_needs_no_refit(monkeypatch):
+    fit = q.fit_growth(T, NOISY)
+    reopened = pickle.loads(pickle.dumps(fit))
+    expected = reopened.band(T)
+    monkeypatch.delattr(q._core, "fit_growth")
+    assert_array_equal(fit.band(T), expected)
+    assert_array_equal(reopened.band(T), expected)
+
+
+def test_a_refused_curve_is_saved_with_its_reason():
+    fit = q.fit_growth_batch(T, [L, -L], noise="multiplicative")[1]
+    state = fit.__getstate__()
+    # As the first release wrote them.
+    state["numbers"] |= {"used": np.nan, "missing": np.nan}
+    reopened = q.GrowthFit()
+    reopened.__setstate__(state)
+    assert (reopened.status, reopened.message, reopened.n_points) == ("bad_input", fit.message, 0)

@@ -24,9 +24,6 @@ from ..base.saved import record
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: Heights this close, relatively, are taken to differ only by rounding.
-_TIE = 1e-10
-
 
 @record("dendrogram")
 class Dendrogram:
@@ -57,7 +54,8 @@ class Dendrogram:
     @classmethod
     def _of(cls, linkage: Floats, weights: Floats | None) -> Self:
         self = cls.__new__(cls)
-        self.linkage, self.sample_weight = linkage, weights
+        self.linkage = linkage
+        self.sample_weight = weights
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -84,21 +82,22 @@ class Dendrogram:
         Give ``n_clusters`` for exactly that many, or ``height`` to make the merges at or below it.
         If the last merge made and the first one left out are tied, there is a `TieWarning`.
         """
-        m, heights = self.n_rows, self.heights
         if (n_clusters is None) == (height is None):
             raise ValueError("give one of n_clusters and height")
-        if height is not None:
-            if not as_number(height, "height") >= 0:
-                raise ValueError(f"height must be 0 or more, got {height}")
-            n_clusters = m - int(np.searchsorted(heights, height, side="right"))
-        k = check_n_clusters(n_clusters, m)
-        if 1 < k < m and heights[m - k - 1] >= heights[m - k] * (1 - _TIE):
+        if height is None:
+            k = check_n_clusters(n_clusters, self.n_rows)
+            cut = _core.cut(self.linkage, k, self.sample_weight)
+        elif (highest := as_number(height, "height")) >= 0:
+            cut = _core.cut_at_height(self.linkage, highest, self.sample_weight)
+        else:
+            raise ValueError(f"height must be 0 or more, got {height}")
+        if cut["tie"] is not None:
             warn(
-                f"A tie decided this cut: several merges have the height {heights[m - k]:.6g}, so "
-                f"other sets of {k} clusters are as good.",
+                f"A tie decided this cut: several merges have the height {cut['tie']:.6g}, so "
+                f"other sets of {cut['clusters']} clusters are as good.",
                 TieWarning,
             )
-        return _core.cut(self.linkage, k, self.sample_weight).view(np.intp)
+        return cut["labels"].view(np.intp)
 
     def leaves(self) -> Indices:
         """The rows in the order in which a drawing of the tree has them."""
@@ -120,25 +119,7 @@ class Dendrogram:
         """
         m = self.n_rows
         most = m if max_clusters is None else min(m, as_count(max_clusters, "max_clusters"))
-        weights = np.ones(m) if self.sample_weight is None else self.sample_weight
-        # In units of the last height, so that the ratios outlive an overflow of the squares.
-        unit = (self.heights[-1] if m > 1 else 0) or 1.0
-        rises = np.square(self.heights / unit) / 2
-        inside = _core.sums_below(self.linkage, np.concatenate([np.zeros(m), rises]))
-        sizes = _core.sums_below(self.linkage, np.concatenate([weights, np.zeros(m - 1)]))
-        within = np.append(0, np.cumsum(rises))[::-1][:most]
-        rise, inside, size = (np.append(np.nan, x)[::-1][:most] for x in (rises, inside, sizes))
-        between, k = np.append(0, np.cumsum(rise[:-1])), np.arange(1, most + 1)
-        spare = weights.sum() - k
-        with np.errstate(all="ignore"):
-            return {
-                "n_clusters": k,
-                "within_ss": within * unit * unit,
-                "r2": between / within[0],
-                "semipartial_r2": rise / within[0],
-                "pseudo_f": np.where(spare > 0, between / (k - 1) / (within / spare), np.nan),
-                "pseudo_t2": np.where(size > 2, rise / (inside / (size - 2)), np.nan),
-            }
+        return _core.cut_statistics(self.linkage, most, self.sample_weight)
 
     def summary(self) -> str:
         """The statistics of the ten coarsest cuts."""

@@ -74,11 +74,9 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Cluster the rows of ``X``, of shape (m, n). ``y`` is ignored."""
-        table, weights, threshold = (
-            ward_table(X),
-            as_weights(sample_weight),
-            self.distance_threshold,
-        )
+        table = ward_table(X)
+        weights = as_weights(sample_weight)
+        threshold = self.distance_threshold
         m = len(table.values)
         if threshold is None:
             k = check_n_clusters(self.n_clusters, m)
@@ -90,8 +88,11 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         if threshold is not None:
             k = m - int(np.searchsorted(tree.heights, threshold))
         labels = tree.cut(k)
-        self.cluster_centers_ = _centers(table.values, labels, weights, k)
-        self.dendrogram_, self.labels_, self.n_clusters_, self.n_leaves_ = tree, labels, k, m
+        self.cluster_centers_ = _core.cluster_centers(table.values, labels.view(np.uintp), weights)
+        self.dendrogram_ = tree
+        self.labels_ = labels
+        self.n_clusters_ = k
+        self.n_leaves_ = m
         self.remember_columns(table)
         return self
 
@@ -136,19 +137,3 @@ class WardClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         """Draw the top of the tree, with the clusters in colour."""
         self.require_fit()
         return self.dendrogram_.plot(ax, n_clusters=self.n_clusters_, labels=row_names)
-
-
-def _centers(values: Floats, labels: Indices, weights: Floats | None, k: int) -> Floats:
-    m = len(labels)
-    shares = np.ones(m)
-    if weights is not None:
-        # A cluster made only of weightless rows is centred on them all the same.
-        shares = np.where(np.bincount(labels, weights, k)[labels] > 0, weights, 1.0)
-    shares /= np.bincount(labels, shares, k)[labels]
-    # Measuring from a member keeps the digits that summing far-off rows would lose.
-    member = np.empty(k, np.intp)
-    member[labels[shares > 0]] = np.flatnonzero(shares > 0)
-    origins = values[member].astype(np.float64)
-    columns = zip(values.T, origins.T, strict=True)
-    offsets = [np.bincount(labels, (x - origin[labels]) * shares, k) for x, origin in columns]
-    return origins + np.transpose(offsets)

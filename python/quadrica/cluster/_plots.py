@@ -15,19 +15,24 @@ def draw_dendrogram(
 ) -> "Axes":
     from matplotlib.collections import LineCollection
 
-    m, ax = tree.n_rows, axes_or_new(ax)
+    m = tree.n_rows
+    ax = axes_or_new(ax)
     names = range(m) if labels is None else list(labels)
     if len(names) != m:
         raise ValueError(f"labels must name each of {m} rows, got {len(names)}")
-    first_drawn, first_undone = 2 * m - min(most, m), 2 * m - k
+    first_drawn = 2 * m - min(most, m)
+    first_undone = 2 * m - k
 
     # From the root down and from left to right, each node with the cluster that it is in.
-    tips, cluster_of, count = [], {}, 0
+    tips = []
+    cluster_of = {}
+    count = 0
     pending: list[tuple[int, int | None]] = [(2 * m - 2, None)]
     while pending:
         node, cluster = pending.pop()
         if cluster is None and node < first_undone:
-            cluster, count = count, count + 1
+            cluster = count
+            count += 1
         cluster_of[node] = cluster
         if node < first_drawn:
             tips.append(node)
@@ -35,10 +40,14 @@ def draw_dendrogram(
             pending += [(int(child), cluster) for child in tree.linkage[node - m, 1::-1]]
 
     place = {node: (float(x), 0.0) for x, node in enumerate(tips)}
-    palette, links, shades = colours(count), [], []
+    palette = colours(count)
+    links = []
+    shades = []
     for node in range(first_drawn, 2 * m - 1):
         left, right, height, _ = tree.linkage[node - m]
-        (x0, y0), (x1, y1), cluster = place[int(left)], place[int(right)], cluster_of[node]
+        x0, y0 = place[int(left)]
+        x1, y1 = place[int(right)]
+        cluster = cluster_of[node]
         place[node] = (x0 + x1) / 2, height
         links.append([(x0, y0), (x0, height), (x1, height), (x1, y1)])
         shades.append("0.4" if cluster is None else palette[cluster])

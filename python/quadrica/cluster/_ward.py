@@ -20,6 +20,8 @@ from ..base.rows import Job
 from ._dendrogram import Dendrogram
 
 SEARCHES = ("auto", "tree", "products")
+#: The share of the first row's greatest distance by which rounding may spoil a matrix of them.
+_ROUNDING = 1e-3
 
 
 def _looks_like_distances(values: NDArray[Any]) -> bool:
@@ -27,7 +29,7 @@ def _looks_like_distances(values: NDArray[Any]) -> bool:
     if values.shape != (m, m) or m < 3:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
-        slack = 1e-3 * values[0].max()
+        slack = _ROUNDING * values[0].max()
         if not (slack > 0 and (np.abs(values.diagonal()) <= slack).all() and values.min() >= 0):
             return False
         return all((np.abs(values[i] - values[:, i]) <= slack).all() for i in range(m))

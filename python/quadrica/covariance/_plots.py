@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri
 
+from .. import _core
 from ..base.checks import Data, Floats
 from ..base.formatting import named_rows
 from ..base.plots import Columns, axes_or_new, draw_points, literal, plane
@@ -35,6 +35,11 @@ def _name_farthest(
     rows = rows[np.argsort(-distances[rows], kind="stable")[:_MOST_NAMES]]
     for name, point in zip(named_rows(row_names, rows, len(points))[0], points[rows], strict=True):
         ax.annotate(literal(name), point, (3, 3), textcoords="offset points", fontsize="x-small")
+
+
+def _normal_distances(shape: Ellipsoid, tails: Floats) -> Floats:
+    """The distance that a normal row exceeds with each of these chances."""
+    return np.sqrt(_core.chi_squared_upper_quantiles(max(shape.rank, 1), tails))
 
 
 def _draw(
@@ -70,7 +75,7 @@ def draw_distances(
     across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
     _draw(ax, across, up, flagged, row_names)
     for line, shape in (ax.axvline, classical), (ax.axhline, robust):
-        line(np.sqrt(chdtri(max(shape.rank, 1), 0.025)), color="0.6", linestyle=":")
+        line(_normal_distances(shape, np.array([0.025]))[0], color="0.6", linestyle=":")
     ax.set(xlabel="classical distance", ylabel="robust distance")
     return ax
 
@@ -78,7 +83,7 @@ def draw_distances(
 def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
     ax, order = axes_or_new(ax), np.argsort(in_memory(detector.distances_))
     tails = 1 - (np.arange(len(order)) + 0.5) / len(order)
-    expected = np.sqrt(chdtri(max(detector.ellipsoid_.rank, 1), tails))
+    expected = _normal_distances(detector.ellipsoid_, tails)
     _draw(ax, expected, detector.distances_[order], detector.outliers_[order])
     ax.set(xlabel="expected distance", ylabel="distance")
     return ax

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,15 +26,18 @@ from ..base.checks import (
     warn,
 )
 from ..base.rows import Job
+from ._arguments import Batch, Readings, Settings
 from ._fit import GrowthFit
-from ._results import STATUSES, Results, Settings
+from ._records import STATUSES, Records
+from ._results import Results
 from ._time import as_times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: Times, readings and weights, one curve a row; or end to end in one row, with their bounds.
-Batch: TypeAlias = tuple[Floats, Floats, Floats | None, NDArray[np.uintp] | None]
+#: How many fits a summary lists, and how many a plot draws unless told.
+_LISTED = 20
+_DRAWN = 24
 
 
 class GrowthFits(Results):
@@ -51,15 +54,22 @@ class GrowthFits(Results):
 
     def __init__(
         self,
-        rows: Floats,
+        records: Records,
         batch: Batch,
         settings: Settings,
         dated: bool,
         groups: NDArray[Any] | None,
         n_jobs: int | None,
     ) -> None:
-        self._rows, self._batch, self._settings, self._dated = rows, batch, settings, dated
-        self._groups, self._n_jobs = groups, n_jobs
+        self._records = records
+        self._batch = batch
+        self._settings = settings
+        self._dated = dated
+        self._groups = groups
+        self._n_jobs = n_jobs
+
+    def _shown(self, by_curve: NDArray[Any]) -> Any:
+        return by_curve
 
     @property
     def groups(self) -> NDArray[Any]:
@@ -67,34 +77,32 @@ class GrowthFits(Results):
 
     @property
     def status(self) -> NDArray[Any]:
-        return np.array(STATUSES, dtype=object).take(self._rows[:, 0].astype(np.intp))
+        return np.array(STATUSES, dtype=object).take(self._get("status"))
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._records)
 
     def __iter__(self) -> Iterator[GrowthFit]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: int) -> GrowthFit:
-        i, (*tables, bounds) = range(len(self))[operator.index(index)], self._batch
-        span = slice(None) if bounds is None else slice(int(bounds[i]), int(bounds[i + 1]))
-        t, y, weights = (
-            None if table is None else np.array(table[i if len(table) > 1 else 0, span], np.float64)
-            for table in tables
-        )
-        assert t is not None
-        assert y is not None
+        i = range(len(self))[operator.index(index)]
+        readings = self._batch.curve(i)
         try:
-            return GrowthFit._of(t, y, weights, self._settings, self._dated)
+            return GrowthFit._of(readings, self._settings, self._dated)
         except ValueError as error:
-            fit = GrowthFit._of(t[:0], y[:0], None, self._settings, self._dated)
-            fit._rows, fit._refusal, fit.t, fit.y = self._rows[i], str(error), t, y
+            nothing = Readings(readings.t[:0], readings.y[:0], None)
+            fit = GrowthFit._of(nothing, self._settings, self._dated)
+            fit._records = self._records[i : i + 1]
+            fit._refusal = str(error)
+            fit.t = readings.t
+            fit.y = readings.y
             return fit
 
-    def _profile(self, parameter: int, level: float) -> Floats:
+    def _profile(self, parameter: str, level: float) -> Floats:
         with Job(None, self._n_jobs) as run:
-            return _core.growth_intervals(
-                self._batch, self._settings.choices, parameter, level, run
+            return _core.growth_profile_intervals(
+                self._batch, self._settings, parameter, level, run
             )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
@@ -109,13 +117,13 @@ class GrowthFits(Results):
         )
 
     def _counts(self) -> NDArray[np.intp]:
-        return np.bincount(self._rows[:, 0].astype(np.intp), minlength=len(STATUSES))
+        return np.bincount(self._get("status"), minlength=len(STATUSES))
 
     def summary(self) -> str:
         """How many curves have each status, and the first twenty fits."""
-        head = GrowthFits(
-            self._rows[:20], self._batch, self._settings, self._dated, self.groups[:20], 1
-        )
+        records = self._records[:_LISTED]
+        groups = self.groups[:_LISTED]
+        head = GrowthFits(records, self._batch, self._settings, self._dated, groups, 1)
         names = ["group", "status", *self._names, "n_points"]
         rows = zip(*(head.to_dict()[name] for name in names), strict=True)
         return f"{headline(self._counts(), self._settings)}\n{formatting.table(names, rows)}"
@@ -127,7 +135,7 @@ class GrowthFits(Results):
         """Draw small multiples of the curves at these positions; by default the first 24."""
         from ._plots import draw_multiples
 
-        chosen = range(min(len(self), 24)) if curves is None else list(curves)
+        chosen = range(min(len(self), _DRAWN)) if curves is None else list(curves)
         return draw_multiples(self, chosen, as_count(columns, "columns"))
 
 
@@ -146,13 +154,21 @@ def _long(t: Floats, y: Floats, weights: Floats | None, groups: Data) -> tuple[B
     names, codes = distinct(labels)
     check_groups(names, codes)
     order = np.argsort(codes, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(codes))).astype(np.uintp)
-    return (
-        t[None, order],
-        y[None, order],
-        None if weights is None else weights[None, order],
-        bounds,
-    ), names
+    weights = None if weights is None else weights[None, order]
+    return Batch(t[None, order], y[None, order], weights, _bounds(np.bincount(codes))), names
+
+
+def _wide(t: Floats, Y: Floats, weights: Floats | None) -> Batch:
+    if t.ndim not in (1, 2) or t.shape != Y.shape[-t.ndim :]:
+        raise ValueError(f"t has the shape {t.shape}, but Y has {Y.shape}, one curve a row")
+    if weights is not None and weights.ndim > 2:
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but Y has {Y.shape}")
+    return Batch(np.atleast_2d(t), Y, None if weights is None else np.atleast_2d(weights))
+
+
+def _bounds(sizes: Data) -> NDArray[np.uintp]:
+    """Where each curve starts when they lie end to end, and then where the last ends."""
+    return np.append(0, np.cumsum(sizes)).astype(np.uintp)
 
 
 def _is_ragged(rows: Data) -> bool:
@@ -227,7 +243,7 @@ def fit_batch(
         t = _end_to_end(t)
         Y = _end_to_end(Y)
         sample_weight = None if sample_weight is None else _end_to_end(sample_weight)
-        bounds = np.append(0, np.cumsum(sizes)).astype(np.uintp)
+        bounds = _bounds(sizes)
     else:
         bounds = None
     times, dated = as_times(t)
@@ -236,20 +252,7 @@ def fit_batch(
         batch, names = _long(times, as_vector(Y, "Y"), weights, groups)
     else:
         values = as_table(Y if bounds is None else Y[None], "Y").values
-        if times.ndim not in (1, 2) or times.shape != values.shape[-times.ndim :]:
-            raise ValueError(
-                f"t has the shape {times.shape}, but Y has {values.shape}, one curve a row"
-            )
-        if weights is not None and weights.ndim > 2:
-            raise ValueError(
-                f"sample_weight has the shape {weights.shape}, but Y has {values.shape}"
-            )
-        batch = (
-            np.atleast_2d(times),
-            values,
-            None if weights is None else np.atleast_2d(weights),
-            bounds,
-        )
+        batch = _wide(times, values, weights)._replace(bounds=bounds)
     with Job(None, n_jobs, progress, "Growth curves") as run:
-        rows = _core.fit_growth_batch(batch, settings.choices, settings.method == "hotelling", run)
-    return GrowthFits(rows, batch, settings, dated, names, n_jobs)
+        records = _core.fit_growth_batch(batch, settings, run)
+    return GrowthFits(records, batch, settings, dated, names, n_jobs)

@@ -18,6 +18,7 @@ from ..base.checks import (
 )
 from ..base.rows import rowwise
 from ._fit import fit_growth
+from ._records import WITH_CURVE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +73,8 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
         """Fit the readings ``y`` at the times ``X``, of shape (m, 1) or (m,)."""
-        (times, table), readings = _one_column(X), as_array(y, "y")
+        times, table = _one_column(X)
+        readings = as_array(y, "y")
         readings = readings[:, 0] if readings.shape[1:] == (1,) else readings
         self.result_ = fit_growth(times, readings, sample_weight=sample_weight, **self.get_params())
         self.remember_columns(table)
@@ -90,9 +92,10 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
     @rowwise
     def predict(self, X: Data) -> Floats:
         """The curve at the times ``X``."""
-        predict, (times, table) = self._result("predict"), _one_column(X)
+        predict = self._result("predict")
+        times, table = _one_column(X)
         check_columns(table, 1, self.__dict__.get("feature_names_in_"), "GrowthCurve")
-        if self.status_ not in ("ok", "unsaturated"):
+        if self.status_ not in WITH_CURVE:
             warn(f"There is no curve, so every prediction is NaN. {self.result_.message}")
         return predict(times)
 
@@ -112,5 +115,6 @@ class GrowthCurve(RegressorMixin, Estimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         # As for IsotonicRegression, the input is one variable and not a table.
         tags = super().__sklearn_tags__()
-        tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, False
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
         return tags

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..base import formatting
@@ -18,7 +19,9 @@ from ..base.checks import (
 )
 from ..base.rows import Job
 from ..base.saved import record
-from ._results import FIELDS, STATUSES, Results, Settings, t_quantile
+from ._arguments import Batch, Readings, Settings, as_level
+from ._records import STATUSES, WITH_CURVE, from_saved, to_saved
+from ._results import Results
 from ._time import as_times, like_times
 
 if TYPE_CHECKING:
@@ -52,64 +55,66 @@ class GrowthFit(Results):
     t: Floats
     y: Floats
     sample_weight: Floats | None
-    m_crossing = m_mean = np.nan
+    m_crossing = np.nan
+    m_mean = np.nan
     _refusal = ""
+    _covariance: _core.CurveCovariance | None = None
 
     @classmethod
     def _of(
-        cls,
-        t: Floats,
-        y: Floats,
-        weights: Floats | None,
-        settings: Settings,
-        dated: bool,
-        m_times: Floats | None = None,
+        cls, readings: Readings, settings: Settings, dated: bool, m_times: Floats | None = None
     ) -> Self:
         self = cls()
-        self.t, self.y, self.sample_weight, self._settings, self._dated = (
-            t,
-            y,
-            weights,
-            settings,
-            dated,
-        )
+        self.t, self.y, self.sample_weight = readings
+        self._settings = settings
+        self._dated = dated
         if settings.method == "hotelling":
-            self._rows, ms, _ = _core.hotelling((t, y, weights), settings.choices, m_times)
-            self.m_crossing, self.m_mean = ms
+            regression = _core.hotelling(readings, settings, m_times)
+            self._records = regression["records"]
+            self.m_crossing = regression["m_crossing"]
+            self.m_mean = regression["m_mean"]
         else:
-            self._rows = _core.fit_growth((t, y, weights), settings.choices, None)[0]
+            fitted = _core.fit_growth(readings, settings)
+            self._records = fitted["records"]
+            self._covariance = fitted["covariance"]
         return self
+
+    @property
+    def _readings(self) -> Readings:
+        return Readings(self.t, self.y, self.sample_weight)
+
+    def _shown(self, by_curve: NDArray[Any]) -> Any:
+        return by_curve[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "readings": [self.t, self.y, self.sample_weight],
+            "readings": list(self._readings),
             "settings": self._settings._asdict(),
             "dated": self._dated,
-            "numbers": dict(zip(FIELDS, self._rows.tolist(), strict=True)),
+            "numbers": to_saved(self._records),
             "hotelling": [self.m_crossing, self.m_mean],
             "refusal": self._refusal,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         t, y, weights = state["readings"]
-        self.t, self.y, self.sample_weight = (
-            as_vector(t, "t"),
-            as_vector(y, "y"),
-            as_weights(weights),
-        )
+        self.t = as_vector(t, "t")
+        self.y = as_vector(y, "y")
+        self.sample_weight = as_weights(weights)
         settings = dict(state["settings"])
         if settings["baseline"] is None:
             settings["baseline"] = "fit"
-        self._settings, self._dated = Settings.of(**settings), bool(state["dated"])
-        self._rows = np.array([as_number(state["numbers"][name], name) for name in FIELDS])
+        self._settings = Settings.of(**settings)
+        self._dated = bool(state["dated"])
+        self._records = from_saved(state["numbers"])
         self.m_crossing, self.m_mean = (as_number(m, "m") for m in state["hotelling"])
         self._refusal = str(state["refusal"])
-        if self._rows[0] not in range(len(STATUSES)) or len(self.t) != len(self.y):
-            raise ValueError("the fit's status or readings are damaged")
+        if len(self.t) != len(self.y):
+            raise ValueError("the fit's readings are damaged")
 
     @property
     def status(self) -> str:
-        return STATUSES[int(self._rows[0])]
+        return STATUSES[self._get("status")]
 
     @property
     def message(self) -> str:
@@ -117,11 +122,11 @@ class GrowthFit(Results):
         advice = " Weights count as copies, so scale them to a mean of 1." * weighted
         return self._refusal or _MEANINGS.get(self.status, "") + advice
 
-    def _profile(self, parameter: int, level: float) -> Floats:
+    def _profile(self, parameter: str, level: float) -> Floats:
         weights = None if self.sample_weight is None else self.sample_weight[None]
-        batch = self.t[None], self.y[None], weights, None
+        batch = Batch(self.t[None], self.y[None], weights)
         with Job(None, 1) as run:
-            return _core.growth_intervals(batch, self._settings.choices, parameter, level, run)[0]
+            return _core.growth_profile_intervals(batch, self._settings, parameter, level, run)
 
     def band(self, t: Data, kind: str = "confidence", level: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and upper limits at each of the times ``t``, by the delta method.
@@ -129,45 +134,30 @@ class GrowthFit(Results):
         A "confidence" band holds the true curve. A "prediction" band holds a new reading: for
         counts, the total in a repeat of the whole series.
         """
-        predicting = as_choice(kind, "kind", ("confidence", "prediction")) == "prediction"
+        kind = as_choice(kind, "kind", ("confidence", "prediction"))
         if self._settings.method == "hotelling":
             raise ValueError("Hotelling's method gives no bands; use method='mle'")
-        times, centre = like_times(t, self._dated), self.predict(t)
-        reach = t_quantile(level, self._get("freedom"))
-        if self.status not in ("ok", "unsaturated"):
-            return centre, centre
-        readings, noise = (self.t, self.y, self.sample_weight), self._settings.noise
-        spread = _core.fit_growth(readings, self._settings.choices, times.ravel())[1].reshape(
-            times.shape
+        times = like_times(t, self._dated)
+        level = as_level(level)
+        if self._covariance is None and self.status in WITH_CURVE:
+            # A saved fit holds its readings, and not the covariance.
+            self._covariance = _core.fit_growth(self._readings, self._settings)["covariance"]
+        limits = _core.growth_band(
+            self._records, self._covariance, self._settings, times.ravel(), kind, level
         )
-        sigma = self.sigma if predicting else 0.0
-        with np.errstate(all="ignore"):
-            if noise == "multiplicative":
-                factor = np.exp(reach * np.hypot(spread / centre, sigma))
-                low, high = np.sort([centre / factor, centre * factor], axis=0)
-            else:
-                half = reach * np.hypot(
-                    spread, sigma * (np.sqrt(np.abs(centre)) if noise == "counts" else 1)
-                )
-                low, high = centre - half, centre + half
-        # Far from the readings the curve or its error can leave the range of a float.
-        if np.isfinite(low).all() and np.isfinite(high).all():
-            return low, high
-        lost = (np.isnan(low) | np.isnan(high)) & ~np.isnan(centre)
-        positive = noise == "multiplicative"
-        floor = np.where(positive & (centre >= 0), 0, -np.inf)
-        ceiling = np.where(positive & (centre == 0) & (spread == 0), 0, np.inf)
-        return np.where(lost, floor, low)[()], np.where(lost, ceiling, high)[()]
+        low, high = limits.T.copy().reshape(2, *times.shape)
+        return low, high
 
     def summary(self) -> str:
         """The status, and each parameter with its standard error and 95% interval."""
-        model, method, noise, *_ = self._settings
-        how = "Hotelling's regression" if method == "hotelling" else f"{noise} noise"
+        settings = self._settings
+        is_regression = settings.method == "hotelling"
+        how = "Hotelling's regression" if is_regression else f"{settings.noise} noise"
         lines = [
-            f"{model.capitalize()} growth, {how}: {self.status}. {self.message}".strip(),
+            f"{settings.model.capitalize()} growth, {how}: {self.status}. {self.message}".strip(),
             f"{self.n_points} readings used, {self.n_missing} missing",
         ]
-        if self.status in ("ok", "unsaturated"):
+        if self.status in WITH_CURVE:
             ends = self.confint()
             rows = ([n, getattr(self, n), self.stderr[n], *ends[n]] for n in self._names)
             lines.append(formatting.table(["", "estimate", "stderr", "95% from", "to"], rows))
@@ -176,20 +166,10 @@ class GrowthFit(Results):
             lines.append(
                 formatting.facts("", [pair for pair in pairs if not np.isnan(pair[1])])[1:]
             )
-        return "\n".join(lines + self._doubts())
-
-    def _doubts(self) -> list[str]:
-        """A blank that was not subtracted biases every parameter, yet leaves a plausible curve."""
-        if self.status not in ("ok", "unsaturated") or self._settings[1:3] != ("mle", "additive"):
-            return []
-        free = self._settings._replace(baseline=None)
-        other = GrowthFit._of(self.t, self.y, self.sample_weight, free, self._dated)
-        # Rounding alone can favour either when the fit is exact.
-        if other.aicc < self.aicc - 10 and abs(other.baseline - self.baseline) > 1e-3 * np.ptp(
-            self.y[np.isfinite(self.y)]
-        ):
-            return [f'A baseline of {other.baseline:.3g} fits far better: try baseline="fit".']
-        return []
+            baseline = _core.better_baseline(self._records, self._readings, settings)
+            if baseline is not None:
+                lines.append(f'A baseline of {baseline:.3g} fits far better: try baseline="fit".')
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return (
@@ -256,14 +236,16 @@ def fit_growth(
     >>> fit_growth(years, np.exp(0.3 * (years - 2000)))
     GrowthFit(status='unsaturated', capacity=inf, rate=0.3)
     """
-    settings, (times, dated) = Settings.of(model, method, noise, capacity, baseline), as_times(t)
+    settings = Settings.of(model, method, noise, capacity, baseline)
+    times, dated = as_times(t)
     if times.ndim != 1:
         raise ValueError(f"t must be 1-D, but has the shape {times.shape}")
     weights = as_weights(sample_weight)
     chosen = None if m_times is None else like_times(m_times, dated).ravel()
-    # Copies, because intervals and bands read them again later.
-    readings = times.copy(), as_vector(y, "y").copy(), None if weights is None else weights.copy()
-    fit = GrowthFit._of(*readings, settings, dated, chosen)
+    # Copies, because intervals read them again later.
+    weights = None if weights is None else weights.copy()
+    readings = Readings(times.copy(), as_vector(y, "y").copy(), weights)
+    fit = GrowthFit._of(readings, settings, dated, chosen)
     if fit.status == "not_converged":
         warn("The growth curve did not converge, so its parameters are NaN.", ConvergenceWarning)
     return fit

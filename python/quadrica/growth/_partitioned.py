@@ -10,6 +10,7 @@ from typing import Any, Self
 import dask.array as da
 import numpy as np
 
+from .. import _core
 from ..base.checks import (
     Data,
     as_array,
@@ -21,9 +22,10 @@ from ..base.checks import (
     to_numpy,
 )
 from ..base.partitions import Blocks, Columns, check_beside, joined
+from ._arguments import Batch, Settings
 from ._batch import GrowthFits, fit_batch, headline
 from ._fit import GrowthFit
-from ._results import FIELDS, Settings, _OnDemand
+from ._results import _OnDemand
 from ._time import as_times
 
 
@@ -32,7 +34,9 @@ class LazyGrowthFits:
     computation fits again unless `persist` was called."""
 
     def __init__(self, parts: Blocks, sizes: list[Any], empty: GrowthFits) -> None:
-        self._parts, self._sizes, self._empty = parts, sizes, empty
+        self._parts = parts
+        self._sizes = sizes
+        self._empty = empty
 
     def persist(self) -> Self:
         """Fit now, and keep the results and their readings on the workers."""
@@ -70,7 +74,8 @@ class LazyGrowthFits:
         return self._starts()[-1]
 
     def __getitem__(self, index: int) -> GrowthFit:
-        i, starts = range(len(self))[operator.index(index)], self._starts()
+        i = range(len(self))[operator.index(index)]
+        starts = self._starts()
         at = bisect_right(starts, i) - 1
         picked = Blocks.mapped(_call, [self._parts], operator.itemgetter(i - starts[at]))
         return picked.delayed()[at].compute()
@@ -104,7 +109,8 @@ def _call(function: Callable[[GrowthFits], Any], fits: GrowthFits) -> Any:
 
 
 def _numbered(start: int, fits: GrowthFits) -> GrowthFits:
-    return GrowthFits(fits._rows, fits._batch, fits._settings, fits._dated, start + fits.groups, 1)
+    groups = start + fits.groups
+    return GrowthFits(fits._records, fits._batch, fits._settings, fits._dated, groups, 1)
 
 
 def _results(fits: GrowthFits) -> Any:
@@ -122,9 +128,8 @@ def _frame(blocks: Blocks, empty: Any) -> Any:
 
 def _none(settings: Settings, dated: bool, groups: Data | None) -> GrowthFits:
     nothing = np.empty((0, 1))
-    return GrowthFits(
-        np.empty((0, len(FIELDS))), (nothing, nothing, None, None), settings, dated, groups, 1
-    )
+    records = _core.blank_growth_records(0)
+    return GrowthFits(records, Batch(nothing, nothing), settings, dated, groups, 1)
 
 
 def _is_dated(t: Data) -> bool:
@@ -177,7 +182,9 @@ def _long(empty: GrowthFits, frame: Any) -> GrowthFits:
 def fit_lazily(
     t: Data, Y: Data, groups: Data | None, sample_weight: Data | None, settings: Settings
 ) -> LazyGrowthFits:
-    curves, dated, given = Columns(Y, "Y"), _is_dated(t), {"t": t, "sample_weight": sample_weight}
+    curves = Columns(Y, "Y")
+    dated = _is_dated(t)
+    given = {"t": t, "sample_weight": sample_weight}
     if groups is None:
         # What has one dimension is shared by all the curves, and so is small.
         shared = [to_numpy(data) if np.ndim(data) == 1 else None for data in given.values()]

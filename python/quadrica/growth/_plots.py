@@ -8,6 +8,8 @@ import numpy as np
 from .. import _core
 from ..base.checks import Data
 from ..base.plots import axes_or_new, literal
+from ._arguments import Readings, Settings
+from ._records import WITH_CURVE
 from ._time import as_dates, like_times
 
 if TYPE_CHECKING:
@@ -20,13 +22,14 @@ if TYPE_CHECKING:
 
 def _draw(fit: "GrowthFit", ax: "Axes", beyond: float, until: Data | None, level: float) -> None:
     seen = np.isfinite(fit.t) & np.isfinite(fit.y)
-    t, y = fit.t[seen], fit.y[seen]
+    t = fit.t[seen]
+    y = fit.y[seen]
     ax.plot(as_dates(t, fit._dated), y, ".", color="0.25", zorder=3, label="readings")
     if fit._dated:
         from matplotlib.dates import ConciseDateFormatter
 
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    if fit.status not in ("ok", "unsaturated"):
+    if fit.status not in WITH_CURVE:
         return
     end = t.max() + beyond * np.ptp(t) if until is None else float(like_times(until, fit._dated))
     past, future = (
@@ -40,7 +43,8 @@ def _draw(fit: "GrowthFit", ax: "Axes", beyond: float, until: Data | None, level
         ax.axhline(fit.baseline + fit.capacity, color="0.6", linewidth=0.8, label="capacity")
     if fit._settings.method == "mle":
         # A band that runs away would flatten the readings.
-        (low, high), times = ax.get_ylim(), np.concatenate([past, future][: 1 + (end > t.max())])
+        low, high = ax.get_ylim()
+        times = np.concatenate([past, future][: 1 + (end > t.max())])
         for kind, alpha in ("prediction", 0.12), ("confidence", 0.25):
             band = fit.band(times, kind, level)
             ax.fill_between(
@@ -76,13 +80,13 @@ def draw_multiples(fits: "GrowthFits", chosen: Sequence[int], columns: int) -> "
 
 
 def draw_hotelling(fit: "GrowthFit", ax: "Axes | None") -> "Axes":
-    ax, baseline = axes_or_new(ax), fit._settings.baseline
+    ax = axes_or_new(ax)
+    baseline = fit._settings.baseline
     baseline = float(np.nan_to_num(fit.baseline)) if baseline is None else baseline
     above = np.where(fit.y > baseline, fit.y, np.nan)
-    levels, growths = _core.hotelling(
-        (fit.t, above, fit.sample_weight), (0, 0, None, baseline), None
-    )[2]
-    ax.plot(levels, growths, "o", color="0.25", label="readings")
+    settings = Settings("logistic", "hotelling", "additive", capacity=None, baseline=baseline)
+    regression = _core.hotelling(Readings(fit.t, above, fit.sample_weight), settings, None)
+    ax.plot(regression["levels"], regression["growths"], "o", color="0.25", label="readings")
     if fit.status == "ok" and fit._settings.model == "logistic":
         ax.plot([0, fit.capacity], [fit.rate, 0], label="a (1 - y/K)")
     ax.set(xlabel="y", ylabel="relative growth to the next reading")

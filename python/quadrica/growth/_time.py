@@ -55,9 +55,11 @@ def as_times(t: Data, name: str = "t") -> tuple[Floats, bool]:
     if values.dtype.kind not in "Mm":
         return as_array(t, name).astype(np.float64, copy=False), False
     # Counted in their own unit, times neither overflow nor lose their last digits.
-    kind, (unit, multiple) = values.dtype.kind, np.datetime_data(values.dtype)
+    kind = values.dtype.kind
+    unit, multiple = np.datetime_data(values.dtype)
     if unit not in _A_DAY:
-        unit, multiple = "s", 1
+        unit = "s"
+        multiple = 1
         values = values.astype(f"{kind}8[s]")
     days = values.astype(np.int64) / (_A_DAY[unit] / multiple)
     return np.where(np.isnat(values), np.nan, days), kind == "M"

@@ -6,9 +6,11 @@ mod convert;
 mod decision;
 mod discriminant;
 mod distributed;
+mod distributions;
 mod ellipsoid;
 mod growth;
 mod moments;
+mod names;
 #[cfg(target_os = "linux")]
 mod pages;
 mod perceptron;
@@ -51,13 +53,20 @@ mod _core {
     #[pymodule_export]
     use crate::run::available_cores;
     #[pymodule_export]
-    use crate::ward::{check_linkage, cut, leaves, sums_below, ward, ward_from_distances};
+    use crate::ward::{
+        check_linkage, cluster_centers, cut, cut_at_height, cut_statistics, leaves, ward,
+        ward_from_distances,
+    };
 
     #[pymodule_export]
-    use crate::growth::{fit_growth, fit_growth_batch, growth_intervals, growth_values, hotelling};
-
+    use crate::distributions::chi_squared_upper_quantiles;
     #[pymodule_export]
-    const GROWTH_FIELDS: [&str; 25] = crate::growth::FIELDS;
+    use crate::growth::{
+        CurveCovariance, better_baseline, blank_growth_records, fit_growth, fit_growth_batch,
+        growth_band, growth_derived, growth_profile_intervals, growth_statuses, growth_times_to,
+        growth_values, growth_wald_intervals, hotelling,
+    };
+
     #[pymodule_export]
     const NEVER: f64 = quadrica::discriminant::NEVER;
     #[pymodule_export]

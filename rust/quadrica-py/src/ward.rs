@@ -1,27 +1,34 @@
 //! Ward clustering. A tree goes back as its linkage matrix, and comes in as one.
 
-use numpy::{IntoPyArray, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrica::hierarchy::{self as kernel, Distances, Linkage, Options, Search};
+use pyo3::types::PyDict;
+use quadrica::hierarchy::{self as kernel, CutStatistics, Distances, Linkage, Options, Search};
 
-use crate::convert::{Array, Grid, Matrix, Table, Vector, grid, optional, raise};
+use crate::convert::{Array, Grid, Indices, Matrix, Table, Vector, grid, optional, raise};
+use crate::names::{Named, Names};
 use crate::run::Run;
+
+/// Merging from distances costs about this many multiply-adds for each.
+const WORK_A_DISTANCE: f64 = 50.0;
+
+impl Names for Search {
+    const NAMES: &[(&str, Self)] =
+        &[("auto", Self::Auto), ("tree", Self::Tree), ("products", Self::Products)];
+}
 
 #[pyfunction]
 pub fn ward<'py>(
     py: Python<'py>,
     table: Table,
     weights: Option<Vector>,
-    search: &str,
+    search: Named<Search>,
     run: Run,
 ) -> PyResult<Grid<'py>> {
-    let (rows, weights) = (table.rows()?, optional(&weights)?);
-    let search = match search {
-        "tree" => Search::Tree,
-        "products" => Search::Products,
-        _ => Search::Auto,
-    };
+    let rows = table.rows()?;
+    let weights = optional(&weights)?;
+    let Named(search) = search;
     let work = (rows.len() as f64).powi(2) * (rows.columns() + 4) as f64;
     let tree =
         run.go(py, work, |control| kernel::ward(rows, weights, Options { search }, control))?;
@@ -35,9 +42,10 @@ pub fn ward_from_distances<'py>(
     square: bool,
     run: Run,
 ) -> PyResult<Grid<'py>> {
-    let (cells, rows) = (table.cells()?, table.rows()?);
+    let cells = table.cells()?;
+    let rows = table.rows()?;
     let distances = if square { Distances::Square(cells) } else { Distances::Condensed(cells) };
-    let work = 50.0 * rows.len() as f64 * rows.columns() as f64;
+    let work = WORK_A_DISTANCE * rows.len() as f64 * rows.columns() as f64;
     let tree = run.go(py, work, |control| kernel::ward_from_distances(distances, control))?;
     Ok(grid(py, tree.linkage.into_flattened(), 4))
 }
@@ -60,14 +68,42 @@ pub fn check_linkage(linkage: Matrix) -> PyResult<()> {
     ask(&linkage, |_| Ok(()))
 }
 
+#[derive(IntoPyObject)]
+pub struct Cut<'py> {
+    clusters: usize,
+    labels: Array<'py, usize>,
+    /// The height of the merges whose tie decided the cut, if one did.
+    tie: Option<f64>,
+}
+
+fn cut_into<'py>(
+    linkage: &Matrix<'py>,
+    weights: Option<&[f64]>,
+    count: impl FnOnce(Linkage) -> usize + Send,
+) -> PyResult<Cut<'py>> {
+    let (clusters, labels, tie) = ask(linkage, |tree| {
+        let clusters = count(tree);
+        Ok((clusters, tree.cut(clusters, weights)?, tree.tie_at(clusters)))
+    })?;
+    Ok(Cut { clusters, labels: labels.into_pyarray(linkage.py()), tie })
+}
+
 #[pyfunction]
 pub fn cut<'py>(
     linkage: Matrix<'py>,
     clusters: usize,
     weights: Option<Vector>,
-) -> PyResult<Array<'py, usize>> {
-    let weights = optional(&weights)?;
-    Ok(ask(&linkage, |tree| tree.cut(clusters, weights))?.into_pyarray(linkage.py()))
+) -> PyResult<Cut<'py>> {
+    cut_into(&linkage, optional(&weights)?, |_| clusters)
+}
+
+#[pyfunction]
+pub fn cut_at_height<'py>(
+    linkage: Matrix<'py>,
+    height: f64,
+    weights: Option<Vector>,
+) -> PyResult<Cut<'py>> {
+    cut_into(&linkage, optional(&weights)?, |tree| tree.clusters_at(height))
 }
 
 #[pyfunction]
@@ -75,8 +111,40 @@ pub fn leaves<'py>(linkage: Matrix<'py>) -> PyResult<Array<'py, usize>> {
     Ok(ask(&linkage, |tree| Ok(tree.leaves()))?.into_pyarray(linkage.py()))
 }
 
+/// One column for each statistic.
 #[pyfunction]
-pub fn sums_below<'py>(linkage: Matrix<'py>, values: Vector) -> PyResult<Array<'py>> {
-    let values = values.as_slice()?;
-    Ok(ask(&linkage, |tree| tree.sums_below(values))?.into_pyarray(linkage.py()))
+pub fn cut_statistics<'py>(
+    linkage: Matrix<'py>,
+    most: usize,
+    weights: Option<Vector>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let py = linkage.py();
+    let weights = optional(&weights)?;
+    let cuts = ask(&linkage, |tree| tree.statistics(most, weights))?;
+    let column = |field: fn(&CutStatistics) -> f64| PyArray1::from_iter(py, cuts.iter().map(field));
+    let columns = PyDict::new(py);
+    columns.set_item(
+        "n_clusters",
+        PyArray1::from_iter(py, cuts.iter().map(|cut| cut.clusters as isize)),
+    )?;
+    columns.set_item("within_ss", column(|cut| cut.within_ss))?;
+    columns.set_item("r2", column(|cut| cut.r2))?;
+    columns.set_item("semipartial_r2", column(|cut| cut.semipartial_r2))?;
+    columns.set_item("pseudo_f", column(|cut| cut.pseudo_f))?;
+    columns.set_item("pseudo_t2", column(|cut| cut.pseudo_t2))?;
+    Ok(columns)
+}
+
+#[pyfunction]
+pub fn cluster_centers<'py>(
+    py: Python<'py>,
+    table: Table,
+    labels: Indices,
+    weights: Option<Vector>,
+) -> PyResult<Grid<'py>> {
+    let rows = table.rows()?;
+    let labels = labels.as_slice()?;
+    let weights = optional(&weights)?;
+    let centers = py.detach(|| kernel::cluster_centers(rows, labels, weights)).map_err(raise)?;
+    Ok(grid(py, centers, rows.columns()))
 }

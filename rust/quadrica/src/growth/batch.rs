@@ -2,11 +2,19 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Curve, Fitter, Settings};
+use super::{Curve, Fit, Fitter, Settings};
 use crate::control::pieces;
 use crate::data::rows::Rows;
 use crate::error::{ensure_memory, ensure_size};
 use crate::{Control, Error, Result};
+
+/// A batch is cut into about this many tasks, so that threads finish together. Each has enough
+/// curves to repay setting up a fitter, and few enough for progress to be seen.
+const TASKS: usize = 16;
+const FEWEST_A_TASK: usize = 16;
+const MOST_A_TASK: usize = 1024;
+/// Enough values of curves to outweigh handing them to a thread.
+const VALUES_A_TASK: usize = 1 << 16;
 
 /// Many curves' readings, either one curve a row or all end to end in a single row.
 #[derive(Clone, Copy, Debug)]
@@ -21,57 +29,72 @@ pub struct Curves<'a> {
     pub bounds: Option<&'a [usize]>,
 }
 
-/// Calls `visit` with a fitter and each curve's `(t, y, weights)`, and collects `W` numbers for each.
+impl Curves<'_> {
+    /// How many curves there are, once the shapes are checked.
+    fn count(&self) -> Result<usize> {
+        let Self { t, y, weights, bounds } = *self;
+        for table in [Some(t), weights].into_iter().flatten() {
+            ensure_size(
+                "times and weights for each curve, one a reading",
+                y.columns(),
+                table.columns(),
+            )?;
+            ensure_size(
+                "rows of times and weights, one a curve",
+                y.len(),
+                if table.len() == 1 { y.len() } else { table.len() },
+            )?;
+        }
+        if bounds.is_some_and(|bounds| {
+            y.len() != 1 || !bounds.is_sorted() || bounds.last() != Some(&y.columns())
+        }) {
+            return Err(Error::CurveBounds);
+        }
+        Ok(bounds.map_or(y.len(), |bounds| bounds.len() - 1))
+    }
+}
+
+/// Calls `visit` with a fitter and each curve's `(t, y, weights)`, and collects what it returns.
 /// Nothing else is kept, so the memory is that of the input and the output.
-pub fn for_each_curve<const W: usize>(
+pub fn for_each_curve<T: Copy + Send>(
     curves: Curves,
     settings: &Settings,
     control: Control,
-    visit: impl Fn(&mut Fitter, &[f64], &[f64], Option<&[f64]>) -> [f64; W] + Sync,
-) -> Result<Vec<[f64; W]>> {
+    visit: impl Fn(&mut Fitter, &[f64], &[f64], Option<&[f64]>) -> T + Sync,
+) -> Result<Vec<T>> {
     settings.check()?;
+    let count = curves.count()?;
     let Curves { t, y, weights, bounds } = curves;
-    for table in [Some(t), weights].into_iter().flatten() {
-        ensure_size(
-            "times and weights for each curve, one a reading",
-            y.columns(),
-            table.columns(),
-        )?;
-        ensure_size(
-            "rows of times and weights, one a curve",
-            y.len(),
-            if table.len() == 1 { y.len() } else { table.len() },
-        )?;
-    }
-    if bounds.is_some_and(|bounds| {
-        y.len() != 1 || !bounds.is_sorted() || bounds.last() != Some(&y.columns())
-    }) {
-        return Err(Error::CurveBounds);
-    }
-    let count = bounds.map_or(y.len(), |bounds| bounds.len() - 1);
-    ensure_memory(count as f64 * W as f64, || format!("the results for {count} curves"))?;
-    let (mut out, step) = (vec![[0.0; W]; count], (count / 16).clamp(16, 1024));
+    let floats = size_of::<T>().div_ceil(size_of::<f64>());
+    ensure_memory(count as f64 * floats as f64, || format!("the results for {count} curves"))?;
+    let step = (count / TASKS).clamp(FEWEST_A_TASK, MOST_A_TASK);
+    // Left unwritten, so that each thread is the first to touch its own pages.
+    let mut out = Vec::with_capacity(count);
+    let places = &mut out.spare_capacity_mut()[..count];
     let done = AtomicUsize::new(0);
-    control.map(pieces(0..count, step).zip(out.chunks_mut(step)), |(task, out)| {
-        let (mut fitter, mut buffers) =
-            (Fitter::new(settings)?.under(control), [const { Vec::new() }; 3]);
+    control.map(pieces(0..count, step).zip(places.chunks_mut(step)), |(task, out)| {
+        let mut fitter = Fitter::new(settings)?.under(control);
+        let mut buffers = [const { Vec::new() }; 3];
         for (curve, out) in task.clone().zip(out) {
             control.check()?;
             let span = bounds.map_or(0..y.columns(), |bounds| bounds[curve]..bounds[curve + 1]);
             let [first, second, third] = &mut buffers;
             let row = |table: Rows| if table.len() == 1 { 0 } else { curve };
             let weights = weights.map(|weights| weights.cells(row(weights), span.clone(), third));
-            *out = visit(
+            out.write(visit(
                 &mut fitter,
                 t.cells(row(t), span.clone(), first),
                 y.cells(row(y), span, second),
                 weights,
-            );
+            ));
         }
         control.check()?;
         control.report(done.fetch_add(task.len(), Ordering::Relaxed) as f64 / count as f64);
         Ok(())
     })?;
+    // SAFETY: the tasks tile the first `count` places, and `map` succeeds only if every task ran to its
+    // end, which wrote each of its places.
+    unsafe { out.set_len(count) };
     Ok(out)
 }
 
@@ -82,17 +105,45 @@ pub fn values(
     t: &[f64],
     control: Control,
 ) -> Result<Vec<f64>> {
-    ensure_memory(count as f64 * t.len() as f64, || {
-        format!("the values of {count} curves at {} times", t.len())
+    tabulate(count, t, control, |row, t, out| curve(row).at_each(t, out))
+}
+
+/// [`Fit::time_to`] each of the `fractions` for `count` fits, one fit after another.
+pub fn times_to(
+    count: usize,
+    fit: impl Fn(usize) -> Fit + Sync,
+    fractions: &[f64],
+    control: Control,
+) -> Result<Vec<f64>> {
+    tabulate(count, fractions, control, |row, fractions, out| {
+        let fit = fit(row);
+        out.iter_mut().zip(fractions).for_each(|(out, &fraction)| *out = fit.time_to(fraction));
+    })
+}
+
+/// A table with a row for each curve and a column for each of the `points`. `fill` is given a row's
+/// number, a run of its cells, and the points from the first of those on.
+fn tabulate(
+    count: usize,
+    points: &[f64],
+    control: Control,
+    fill: impl Fn(usize, &[f64], &mut [f64]) + Sync,
+) -> Result<Vec<f64>> {
+    let width = points.len();
+    ensure_memory(count as f64 * width as f64, || {
+        format!("the values of {count} curves at {width} times")
     })?;
-    let (mut out, step) = (vec![0.0; count * t.len()], 1 << 16);
-    control.map(pieces(0..out.len(), step).zip(out.chunks_mut(step)), |(task, mut out)| {
-        let (mut row, mut at) = (task.start / t.len(), task.start % t.len());
+    let mut out = vec![0.0; count * width];
+    let tasks = pieces(0..out.len(), VALUES_A_TASK).zip(out.chunks_mut(VALUES_A_TASK));
+    control.map(tasks, |(task, mut out)| {
+        let mut row = task.start / width;
+        let mut at = task.start % width;
         while let Some(run) =
-            out.split_off_mut(..out.len().min(t.len() - at)).filter(|run| !run.is_empty())
+            out.split_off_mut(..out.len().min(width - at)).filter(|run| !run.is_empty())
         {
-            curve(row).at_each(&t[at..], run);
-            (row, at) = (row + 1, 0);
+            fill(row, &points[at..], run);
+            row += 1;
+            at = 0;
         }
         Ok(())
     })?;

@@ -3,13 +3,19 @@
 //! The forward difference that stands for the growth is biased, so this is a named method and a
 //! diagnostic, and not the default fit.
 
-use super::fitting::{Fit, Fitter, Status};
+use super::fit::{Fit, Status};
+use super::fitter::Fitter;
 use super::richards::{Curve, Parameters};
+use super::series::Series;
+use super::significance::LEVEL;
 use super::{Model, Noise, Settings};
 use crate::error::ensure_range;
 use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{dot, extremes, sum};
 use crate::{Error, Result};
+
+/// The relative rounding of a growth. It is the least scatter that an exact series is taken to have.
+const ROUNDING: f64 = 1e-14;
 
 /// The result of Hotelling's method.
 #[derive(Clone, Debug)]
@@ -31,16 +37,8 @@ pub fn hotelling(t: &[f64], y: &[f64], settings: &Settings) -> Result<Hotelling>
     Fitter::new(settings)?.hotelling(t, y, None, None)
 }
 
-/// The slope of `y` on `x`, with the mean of each, and the sum of squares of `x` about its own.
-fn regress(x: &[f64], y: &[f64]) -> (f64, [f64; 2], f64) {
-    let means = [x, y].map(|values| sum(values) / values.len() as f64);
-    let [x, y] = [(x, means[0]), (y, means[1])]
-        .map(|(values, mean)| values.iter().map(|v| v - mean).collect::<Vec<_>>());
-    (dot(&x, &y) / dot(&x, &x), means, dot(&x, &x))
-}
-
 impl Fitter<'_> {
-    /// Whether the settings suit Hotelling's method.
+    /// Refuses settings that do not suit Hotelling's method. Gives the baseline, which it must know.
     pub fn check_hotelling(&self) -> Result<f64> {
         let capacity = self.settings.capacity.unwrap_or(1.0);
         ensure_range("capacity", capacity, capacity > 0.0, "positive for Hotelling's method")?;
@@ -67,132 +65,234 @@ impl Fitter<'_> {
         let baseline = self.check_hotelling()?;
         self.series.load(t, y, weights, Some(baseline))?;
         self.series.merge_repeats();
-        let (series, known) = (&self.series, self.settings.capacity);
-        let mut named = vec![false; series.len];
-        for time in m_times.into_iter().flatten() {
-            let at = series.x.partition_point(|t| t < time);
-            if series.x.get(at) != Some(time) {
-                return Err(Error::NoReadingAt { time: *time });
-            }
-            named[at] = true;
+        let named = m_times.map(|times| readings_at(&self.series, times)).transpose()?;
+        let points = Points::new(&self.series, baseline);
+        let mut found = Hotelling {
+            fit: Fit::blank(Status::NoGrowth, &self.series, Noise::Additive),
+            m_crossing: f64::NAN,
+            m_mean: f64::NAN,
+            levels: points.levels().iter().map(|y| y * points.unit).collect(),
+            growths: points.growths.iter().map(|growth| growth / points.tick).collect(),
+        };
+        let known = self.settings.capacity;
+        let dof = points.growths.len() as f64 - if known.is_some() { 1.0 } else { 2.0 };
+        if dof < 1.0 {
+            found.fit.status = Status::TooFewPoints;
+            return Ok(found);
         }
-        let (low, high) = extremes(&series.y);
-        // In these units, squares stay in range.
-        let unit = power_of_two(high - baseline);
-        let tick = power_of_two(series.x.last().map_or(1.0, |last| last - series.origin));
-        let (t, y): (Vec<f64>, Vec<f64>) = series
-            .x
-            .iter()
-            .zip(&series.y)
-            .map(|(t, y)| ((t - series.origin) / tick, (y - baseline) / unit))
-            .unzip();
-        let count = y.len().saturating_sub(1);
-        let growths: Vec<f64> =
-            (0..count).map(|i| (y[i + 1] - y[i]) / (y[i] * (t[i + 1] - t[i]))).collect();
-        let (levels, dof) = (&y[..count], count as f64 - if known.is_some() { 1.0 } else { 2.0 });
-        let mut fit =
-            Fit::failed(if dof < 1.0 { Status::TooFewPoints } else { Status::NoGrowth }, series);
-        let (mut m_crossing, mut m_mean) = (f64::NAN, f64::NAN);
+        let Some(trend) = self.significant_trend(&points) else { return Ok(found) };
 
-        'fit: {
-            if dof < 1.0 || high - low <= 4.0 * f64::EPSILON * high.abs() {
-                break 'fit;
-            }
-            let logs: Vec<f64> = y.iter().map(|y| y.ln()).collect();
-            let (trend, [mean_time, mean_log], spread_of_t) = regress(&t, &logs);
-            let left: f64 = t
-                .iter()
-                .zip(&logs)
-                .map(|(t, log)| (log - mean_log - trend * (t - mean_time)).powi(2))
-                .sum();
-            let trend_stderr = (left / (count as f64 - 1.0) / spread_of_t).sqrt();
-            if !self.quantiles.exceeded((trend / trend_stderr).powi(2), 0.95, 1, count as f64 - 1.0)
-            {
-                break 'fit;
-            }
-            let (mut slope, [mean_level, mean_growth], spread) = regress(levels, &growths);
-            let mut rate = mean_growth - slope * mean_level;
-            let room: Vec<f64> =
-                levels.iter().map(|y| 1.0 - y * unit / known.unwrap_or(1.0)).collect();
-            if let Some(capacity) = known {
-                rate = dot(&room, &growths) / dot(&room, &room);
-                slope = -rate * unit / capacity;
-            }
-            let squares: f64 = levels
-                .iter()
-                .zip(&growths)
-                .map(|(y, growth)| (growth - rate - slope * y).powi(2))
-                .sum();
-            let (variance, capacity) = (squares / dof + (1e-14 * rate).powi(2), -rate / slope);
-            let stderr_at = |level: f64| {
-                (variance * (1.0 / count as f64 + (level - mean_level).powi(2) / spread)).sqrt()
-            };
-            let bounded = known.is_some()
-                || self.quantiles.exceeded(slope * slope * spread / variance, 0.95, 1, dof);
-            if bounded && capacity > 0.0 && rate * trend > 0.0 {
-                let crossing =
-                    (0..count).find(|&i| (y[i] < 0.5 * capacity) != (y[i + 1] < 0.5 * capacity));
-                let crossing = crossing.map(|i| {
-                    t[i] + (t[i + 1] - t[i]) * (0.5 * capacity - y[i]) / (y[i + 1] - y[i])
-                });
-                let chosen = (0..=count)
-                    .filter(|&i| if m_times.is_some() { named[i] } else { y[i] < capacity });
-                let terms: Vec<f64> =
-                    chosen.map(|i| (capacity / y[i] - 1.0) * (rate * t[i]).exp()).collect();
-                (m_crossing, m_mean) = (
-                    crossing.map_or(f64::NAN, |time| (rate * time).exp()),
-                    sum(&terms) / terms.len() as f64,
-                );
-                let midpoint = series.origin + tick * crossing.unwrap_or(m_mean.ln() / rate);
-                let rate = rate / tick;
-                if !midpoint.is_finite() {
-                    break 'fit;
-                }
-                let capacity_stderr =
-                    if known.is_some() { 0.0 } else { unit * stderr_at(capacity) / slope.abs() };
-                let rate_stderr = if known.is_some() {
-                    (variance / dot(&room, &room)).sqrt()
-                } else {
-                    stderr_at(0.0)
-                };
-                fit.estimates =
-                    Parameters { capacity: capacity * unit, rate, midpoint, baseline, shape: 1.0 };
-                fit.stderr = Parameters {
-                    capacity: capacity_stderr,
-                    rate: rate_stderr / tick,
-                    midpoint: f64::NAN,
-                    baseline: 0.0,
-                    shape: 0.0,
-                };
-                (fit.status, fit.curve) =
-                    (Status::Ok, Curve::logistic(capacity * unit, rate, midpoint, baseline));
-            } else if known.is_some() {
-                break 'fit;
-            } else {
-                let (trend, trend_stderr) = (trend / tick, trend_stderr / tick);
-                let coordinates = [unit * mean_log.exp(), trend.abs(), 0.0, baseline, 1.0];
-                fit.estimates =
-                    Parameters { capacity: f64::INFINITY, rate: trend, baseline, ..fit.estimates };
-                fit.stderr = Parameters { rate: trend_stderr, baseline: 0.0, ..fit.stderr };
-                (fit.status, fit.curve) = (
-                    Status::Unsaturated,
-                    Curve {
-                        anchor: series.origin + tick * mean_time,
-                        pace: trend.signum(),
-                        coordinates,
-                    },
-                );
-            }
-            fit.dof = dof;
-            fit.rss =
-                series.x.iter().zip(&series.y).map(|(&t, y)| (y - fit.curve.at(t)).powi(2)).sum();
+        let line = match known {
+            Some(capacity) => GrowthLine::through(capacity, &points, dof),
+            None => GrowthLine::free(&points, dof),
+        };
+        let is_bounded =
+            known.is_some() || self.critical.is_significant(line.slope_statistic, LEVEL, 1, dof);
+        if is_bounded && line.capacity > 0.0 && line.rate * trend.line.slope > 0.0 {
+            found.set_logistic(&points, &line, named.as_deref());
+        } else if known.is_none() {
+            found.set_exponential(&points, &trend);
         }
-        Ok(Hotelling {
-            fit,
-            m_crossing,
-            m_mean,
-            levels: levels.iter().map(|y| y * unit).collect(),
-            growths: growths.iter().map(|growth| growth / tick).collect(),
-        })
+        if found.fit.status.has_curve() {
+            let readings = self.series.x.iter().zip(&self.series.y);
+            found.fit.rss = readings.map(|(&t, y)| (y - found.fit.curve.at(t)).powi(2)).sum();
+            found.fit.dof = dof;
+        }
+        Ok(found)
+    }
+
+    /// The regression of `ln y` on time, if its slope is significant.
+    fn significant_trend(&mut self, points: &Points) -> Option<Trend> {
+        if self.series.is_constant() {
+            return None;
+        }
+        let logs: Vec<f64> = points.y.iter().map(|y| y.ln()).collect();
+        let line = Line::fit(&points.t, &logs);
+        let residual = |(t, log): (&f64, &f64)| log - line.mean_y - line.slope * (t - line.mean_x);
+        let squares: f64 = points.t.iter().zip(&logs).map(|point| residual(point).powi(2)).sum();
+        let dof = logs.len() as f64 - 2.0;
+        let stderr = (squares / dof / line.squares_of_x).sqrt();
+        let statistic = (line.slope / stderr).powi(2);
+        self.critical.is_significant(statistic, LEVEL, 1, dof).then_some(Trend { line, stderr })
+    }
+}
+
+/// Marks the readings at these times.
+fn readings_at(series: &Series, times: &[f64]) -> Result<Vec<bool>> {
+    let mut named = vec![false; series.len];
+    for time in times {
+        let at = series.x.partition_point(|t| t < time);
+        if series.x.get(at) != Some(time) {
+            return Err(Error::NoReadingAt { time: *time });
+        }
+        named[at] = true;
+    }
+    Ok(named)
+}
+
+/// The readings, in units in which squares stay in range. One is `(origin + tick · t, baseline +
+/// unit · y)`.
+struct Points {
+    t: Vec<f64>,
+    y: Vec<f64>,
+    /// The relative growth from each reading to the next.
+    growths: Vec<f64>,
+    origin: f64,
+    tick: f64,
+    baseline: f64,
+    unit: f64,
+}
+
+impl Points {
+    fn new(series: &Series, baseline: f64) -> Self {
+        let origin = series.origin;
+        let tick = power_of_two(series.x.last().map_or(1.0, |last| last - origin));
+        let unit = power_of_two(extremes(&series.y).1 - baseline);
+        let t: Vec<f64> = series.x.iter().map(|t| (t - origin) / tick).collect();
+        let y: Vec<f64> = series.y.iter().map(|y| (y - baseline) / unit).collect();
+        let growth = |i: usize| (y[i] - y[i - 1]) / (y[i - 1] * (t[i] - t[i - 1]));
+        let growths = (1..y.len()).map(growth).collect();
+        Self { t, y, growths, origin, tick, baseline, unit }
+    }
+
+    /// The readings from which the growths start.
+    fn levels(&self) -> &[f64] {
+        &self.y[..self.growths.len()]
+    }
+
+    /// The variance of the growths about the line `rate + slope · y`.
+    fn variance_about(&self, rate: f64, slope: f64, dof: f64) -> f64 {
+        let points = self.levels().iter().zip(&self.growths);
+        let squares: f64 = points.map(|(y, growth)| (growth - rate - slope * y).powi(2)).sum();
+        squares / dof + (ROUNDING * rate).powi(2)
+    }
+
+    /// When the readings first cross `level`, by linear interpolation.
+    fn crossing(&self, level: f64) -> Option<f64> {
+        let Self { t, y, .. } = self;
+        let i = y.windows(2).position(|pair| (pair[0] < level) != (pair[1] < level))?;
+        Some(t[i] + (t[i + 1] - t[i]) * (level - y[i]) / (y[i + 1] - y[i]))
+    }
+
+    /// The mean of `(K/y - 1) e^(at)` over the `named` readings, or else over those under K.
+    fn mean_m(&self, line: &GrowthLine, named: Option<&[bool]>) -> f64 {
+        let is_chosen = |&i: &usize| named.map_or(self.y[i] < line.capacity, |named| named[i]);
+        let m = |i: usize| (line.capacity / self.y[i] - 1.0) * (line.rate * self.t[i]).exp();
+        let terms: Vec<f64> = (0..self.y.len()).filter(is_chosen).map(m).collect();
+        sum(&terms) / terms.len() as f64
+    }
+}
+
+/// A least-squares line.
+struct Line {
+    slope: f64,
+    mean_x: f64,
+    mean_y: f64,
+    /// The sum of squares of `x` about its mean.
+    squares_of_x: f64,
+}
+
+impl Line {
+    fn fit(x: &[f64], y: &[f64]) -> Self {
+        let mean_x = sum(x) / x.len() as f64;
+        let mean_y = sum(y) / y.len() as f64;
+        let x: Vec<f64> = x.iter().map(|x| x - mean_x).collect();
+        let y: Vec<f64> = y.iter().map(|y| y - mean_y).collect();
+        let squares_of_x = dot(&x, &x);
+        Self { slope: dot(&x, &y) / squares_of_x, mean_x, mean_y, squares_of_x }
+    }
+}
+
+/// The line of `ln y` on time, and the standard error of its slope.
+struct Trend {
+    line: Line,
+    stderr: f64,
+}
+
+/// The line of relative growth on level, `a (1 - y/K)`.
+struct GrowthLine {
+    rate: f64,
+    capacity: f64,
+    rate_stderr: f64,
+    capacity_stderr: f64,
+    /// The F statistic of its slope, which is infinite if K is known.
+    slope_statistic: f64,
+}
+
+impl GrowthLine {
+    fn free(points: &Points, dof: f64) -> Self {
+        let Line { slope, mean_x, mean_y, squares_of_x } =
+            Line::fit(points.levels(), &points.growths);
+        let rate = mean_y - slope * mean_x;
+        let capacity = -rate / slope;
+        let variance = points.variance_about(rate, slope, dof);
+        let count = points.growths.len() as f64;
+        let stderr_at = |level: f64| {
+            (variance * (1.0 / count + (level - mean_x).powi(2) / squares_of_x)).sqrt()
+        };
+        Self {
+            rate,
+            capacity,
+            rate_stderr: stderr_at(0.0),
+            capacity_stderr: stderr_at(capacity) / slope.abs(),
+            slope_statistic: slope * slope * squares_of_x / variance,
+        }
+    }
+
+    /// With K known, in the caller's units: a regression on `1 - y/K` with no intercept.
+    fn through(capacity: f64, points: &Points, dof: f64) -> Self {
+        let room: Vec<f64> =
+            points.levels().iter().map(|y| 1.0 - y * points.unit / capacity).collect();
+        let squares = dot(&room, &room);
+        let rate = dot(&room, &points.growths) / squares;
+        let slope = -rate * points.unit / capacity;
+        Self {
+            rate,
+            capacity: -rate / slope,
+            rate_stderr: (points.variance_about(rate, slope, dof) / squares).sqrt(),
+            capacity_stderr: 0.0,
+            slope_statistic: f64::INFINITY,
+        }
+    }
+}
+
+impl Hotelling {
+    /// Places the line's logistic in time: by the crossing of K/2, or failing that by the mean `m`.
+    fn set_logistic(&mut self, points: &Points, line: &GrowthLine, named: Option<&[bool]>) {
+        let Points { origin, tick, baseline, unit, .. } = *points;
+        let crossing = points.crossing(0.5 * line.capacity);
+        self.m_crossing = crossing.map_or(f64::NAN, |time| (line.rate * time).exp());
+        self.m_mean = points.mean_m(line, named);
+        let midpoint = origin + tick * crossing.unwrap_or(self.m_mean.ln() / line.rate);
+        if !midpoint.is_finite() {
+            return;
+        }
+        let capacity = line.capacity * unit;
+        let rate = line.rate / tick;
+        self.fit.status = Status::Ok;
+        self.fit.curve = Curve::logistic(capacity, rate, midpoint, baseline);
+        self.fit.estimates = Parameters { capacity, rate, midpoint, baseline, shape: 1.0 };
+        self.fit.stderr = Parameters {
+            capacity: line.capacity_stderr * unit,
+            rate: line.rate_stderr / tick,
+            midpoint: f64::NAN,
+            baseline: 0.0,
+            shape: 0.0,
+        };
+    }
+
+    fn set_exponential(&mut self, points: &Points, trend: &Trend) {
+        let Points { origin, tick, baseline, unit, .. } = *points;
+        let rate = trend.line.slope / tick;
+        self.fit.status = Status::Unsaturated;
+        self.fit.curve = Curve {
+            reference_time: origin + tick * trend.line.mean_x,
+            time_scale: rate.signum(),
+            coordinates: [unit * trend.line.mean_y.exp(), rate.abs(), 0.0, baseline, 1.0],
+        };
+        self.fit.estimates =
+            Parameters { capacity: f64::INFINITY, rate, baseline, ..Parameters::UNKNOWN };
+        self.fit.stderr =
+            Parameters { rate: trend.stderr / tick, baseline: 0.0, ..Parameters::UNKNOWN };
     }
 }

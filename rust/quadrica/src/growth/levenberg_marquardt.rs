@@ -3,15 +3,62 @@
 //! Holding a parameter, or stopping a coordinate at a bound, conditions the step's covariance on a
 //! linear constraint. The same conditioning gives the standard errors.
 
+use std::ops::{Index, IndexMut};
+
 use super::Model;
 use super::likelihood::{Columns, Local, local};
-use super::richards::{Curve, GROWTH, HEIGHT, Parameter, SHAPE, SLOWING};
+use super::richards::{Curve, DECELERATION, GROWTH, HEIGHT, Parameter, SHAPE};
 use super::series::Series;
 use crate::Control;
 
-pub(super) const SHAPES: (f64, f64) = (1e-3, 30.0);
+/// The range of Richards's ν. Below it the curve is Gompertz's, and above it an exponential that stops.
+pub(super) const LEAST_SHAPE: f64 = 1e-3;
+pub(super) const MOST_SHAPE: f64 = 30.0;
 /// The least rate, over the whole span of the data, that the formulas keep their digits at.
 const SLOWEST: f64 = 1e-6;
+/// The greatest, at which the curve is a step between any two readings.
+const FASTEST: f64 = 1e9;
+/// These keep a singular information matrix invertible: the first is added to its diagonal, and the
+/// second is the least share by which that is raised.
+const LEAST_PIVOT: f64 = 1e-100;
+const ROUNDING_DAMPING: f64 = 1e-15;
+
+/// A fit usually takes under ten steps, so one that takes this many has not converged.
+const MOST_STEPS: usize = 200;
+/// Under this damping a step is nearly Gauss and Newton's, so a small promise means a minimum.
+const LIGHT_DAMPING: f64 = 1e-3;
+/// Over this damping, no step however short has lowered the loss.
+const HOPELESS_DAMPING: f64 = 1e10;
+/// Gains under this share of the loss are lost in its rounding.
+const LOSS_ROUNDING: f64 = 1e-12;
+/// A step function, or a ridge with no top, is approached without end. So the descent stops after
+/// more than `MOST_CRAWLS` steps that each gain under this share of the loss.
+const CRAWL: f64 = 1e-9;
+const MOST_CRAWLS: usize = 5;
+
+/// Marquardt's λ. It starts at 0, since most starts are near enough for Gauss-Newton steps.
+struct Damping(f64);
+
+impl Damping {
+    /// The gain ratios, of the fall in loss to that promised, that call for less damping and for more.
+    const GOOD_RATIO: f64 = 0.5;
+    const POOR_RATIO: f64 = 0.2;
+    /// The factors after a good, a poor and a rejected step. They differ so that λ cannot cycle.
+    const AFTER_GOOD: f64 = 0.2;
+    const AFTER_POOR: f64 = 3.0;
+    const AFTER_REJECTED: f64 = 8.0;
+    /// The least λ that is worth starting from, and the least that is worth keeping.
+    const FIRST: f64 = 1e-5;
+    const NEGLIGIBLE: f64 = 1e-9;
+
+    fn lower(&mut self) {
+        self.0 = if self.0 > Self::NEGLIGIBLE { Self::AFTER_GOOD * self.0 } else { 0.0 };
+    }
+
+    fn raise(&mut self, factor: f64) {
+        self.0 = (factor * self.0).max(Self::FIRST);
+    }
+}
 
 /// What a fit may not change.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +67,20 @@ pub(super) struct Held {
     pub values: [Option<f64>; 5],
     /// The curve is an exponential.
     pub exponential: bool,
+}
+
+impl Index<Parameter> for Held {
+    type Output = Option<f64>;
+
+    fn index(&self, parameter: Parameter) -> &Option<f64> {
+        &self.values[parameter as usize]
+    }
+}
+
+impl IndexMut<Parameter> for Held {
+    fn index_mut(&mut self, parameter: Parameter) -> &mut Option<f64> {
+        &mut self.values[parameter as usize]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +97,7 @@ pub(super) struct Covariance<const P: usize>(pub [[f64; P]; P]);
 impl<const P: usize> Covariance<P> {
     /// By the sweep operator, with the diagonal first raised by the share `damping`.
     fn new(mut matrix: [[f64; P]; P], damping: f64) -> Self {
-        (0..P).for_each(|j| matrix[j][j] = matrix[j][j] * (1.0 + damping) + 1e-100);
+        (0..P).for_each(|j| matrix[j][j] = matrix[j][j] * (1.0 + damping) + LEAST_PIVOT);
         for k in 0..P {
             let inverse = matrix[k][k].recip();
             let mut row = matrix[k].map(|x| x * inverse);
@@ -60,7 +121,8 @@ impl<const P: usize> Covariance<P> {
 
     /// Conditions on the value along `gradient`. Gives the least change that moves that value by 1.
     fn hold(&mut self, gradient: &[f64; 5]) -> [f64; P] {
-        let (along, variance) = (self.times(gradient), self.variance(gradient));
+        let along = self.times(gradient);
+        let variance = self.variance(gradient);
         let response = along.map(|x| if variance > 0.0 { x / variance } else { 0.0 });
         for (row, along) in self.0.iter_mut().zip(along) {
             (0..P).for_each(|j| row[j] -= along * response[j]);
@@ -92,14 +154,14 @@ impl<const P: usize> Problem<'_, P> {
 
     /// The covariance of the coordinates, for a dispersion of 1.
     pub fn covariance(&self, at: &Solution<P>, held: &Held, damping: f64) -> Covariance<P> {
-        let mut covariance = Covariance::new(at.local.information, damping.max(1e-15));
+        let mut covariance = Covariance::new(at.local.information, damping.max(ROUNDING_DAMPING));
         for (parameter, value) in Parameter::ALL.into_iter().zip(held.values).take(P) {
             if value.is_some() {
                 covariance.hold(&at.curve.gradient(parameter));
             }
         }
         if held.exponential {
-            covariance.hold(&axis(SLOWING));
+            covariance.hold(&axis(DECELERATION));
         }
         covariance
     }
@@ -107,7 +169,7 @@ impl<const P: usize> Problem<'_, P> {
     /// The curve with the held parameters at their values.
     pub fn restored(&self, mut curve: Curve, held: &Held) -> Curve {
         if held.exponential {
-            curve[SLOWING] = 0.0;
+            curve[DECELERATION] = 0.0;
         }
         // Each of these leaves the ones before it as they are.
         for parameter in [
@@ -117,48 +179,48 @@ impl<const P: usize> Problem<'_, P> {
             Parameter::Capacity,
             Parameter::Midpoint,
         ] {
-            held.values[parameter as usize]
-                .into_iter()
-                .for_each(|value| curve.set(parameter, value));
+            held[parameter].into_iter().for_each(|value| curve.set(parameter, value));
         }
-        curve.anchored()
+        curve.recentred()
     }
 
-    /// How far each coordinate may go in one step: to its bound, or by a factor of ten.
+    /// How far each coordinate may go in one step: to its bound, or by a factor of ten, which for
+    /// the shape is four. Further than that the linear model of the curve means little.
     fn limits(&self, curve: &Curve, held: &Held) -> [(f64, f64); 5] {
-        let [height, growth, slowing, _, shape] = curve.coordinates;
-        let finite = held.values[Parameter::Capacity as usize]
-            .or(held.values[Parameter::Midpoint as usize])
-            .is_some();
-        let least_slowing = if curve.is_anchored_last() && !finite { 0.0 } else { 0.1 * slowing };
+        let [height, growth, deceleration, _, shape] = curve.coordinates;
+        let finite = held[Parameter::Capacity].or(held[Parameter::Midpoint]).is_some();
+        let least_deceleration =
+            if curve.is_referred_to_last() && !finite { 0.0 } else { 0.1 * deceleration };
         let floor = if self.model == Model::Gompertz { SLOWEST } else { 0.0 };
         [
             if height > 0.0 { (0.1 * height, f64::MAX) } else { (f64::MIN, 0.1 * height) },
-            ((0.1 * growth).max(SLOWEST), (10.0 * growth + 1.0).min(1e9)),
-            (least_slowing.max(floor), (10.0 * slowing + growth + 1.0).min(1e9)),
+            ((0.1 * growth).max(SLOWEST), (10.0 * growth + 1.0).min(FASTEST)),
+            (least_deceleration.max(floor), (10.0 * deceleration + growth + 1.0).min(FASTEST)),
             (f64::MIN, f64::MAX),
-            ((0.25 * shape).max(SHAPES.0), (4.0 * shape).min(SHAPES.1)),
+            ((0.25 * shape).max(LEAST_SHAPE), (4.0 * shape).min(MOST_SHAPE)),
         ]
     }
 
     /// The damped step within the limits, and the fall in loss that it promises.
     fn step(&self, at: &Solution<P>, held: &Held, damping: f64) -> (Curve, f64) {
-        let (mut covariance, limits) =
-            (self.covariance(at, held, damping), self.limits(&at.curve, held));
-        let (mut step, mut stopped) = (covariance.times(&at.local.score), [false; 5]);
-        stopped[SLOWING] = held.exponential;
+        let mut covariance = self.covariance(at, held, damping);
+        let limits = self.limits(&at.curve, held);
+        let mut step = covariance.times(&at.local.score);
+        let mut stopped = [false; 5];
+        stopped[DECELERATION] = held.exponential;
         stopped[SHAPE] = held.values[SHAPE].is_some();
         let within = |j: usize, step: f64| (at.curve[j] + step).min(limits[j].1).max(limits[j].0);
-        while let Some(j) = [SLOWING, GROWTH, SHAPE, HEIGHT]
+        while let Some(j) = [DECELERATION, GROWTH, SHAPE, HEIGHT]
             .into_iter()
             .find(|&j| j < P && !stopped[j] && within(j, step[j]) != at.curve[j] + step[j])
         {
-            let (response, change) =
-                (covariance.hold(&axis(j)), within(j, step[j]) - at.curve[j] - step[j]);
+            let response = covariance.hold(&axis(j));
+            let change = within(j, step[j]) - at.curve[j] - step[j];
             (0..P).for_each(|k| step[k] += change * response[k]);
             stopped[j] = true;
         }
-        let (mut next, curved) = (at.curve, Covariance(at.local.information).times(&step));
+        let mut next = at.curve;
+        let curved = Covariance(at.local.information).times(&step);
         (0..P).for_each(|j| next[j] = within(j, step[j]));
         (next, (0..P).map(|j| step[j] * (2.0 * at.local.score[j] - curved[j])).sum())
     }
@@ -167,41 +229,44 @@ impl<const P: usize> Problem<'_, P> {
     pub fn solve(&mut self, start: Curve, held: &Held, tolerance: f64) -> Solution<P> {
         let curve = self.restored(start, held);
         let mut at = Solution { curve, local: self.local(&curve), converged: false };
-        let (rounding, mut damping, mut crawling) = (1e-30 * self.series.total, 0.0, 0);
-        for _ in 0..if at.local.loss.is_finite() { 200 } else { 0 } {
+        if !at.local.loss.is_finite() {
+            return at;
+        }
+        let rounding = self.series.rounding();
+        let mut damping = Damping(0.0);
+        let mut crawls = 0;
+        for _ in 0..MOST_STEPS {
             if self.control.check().is_err() {
                 break;
             }
-            let (next, promise) = self.step(&at, held, damping);
-            if (damping < 1e-3 && promise.abs() <= tolerance * at.local.loss + rounding)
-                || crawling > 5
-                || damping > 1e10
-            {
+            let (next, promise) = self.step(&at, held, damping.0);
+            let is_minimum =
+                damping.0 < LIGHT_DAMPING && promise.abs() <= tolerance * at.local.loss + rounding;
+            if is_minimum || crawls > MOST_CRAWLS || damping.0 > HOPELESS_DAMPING {
                 at.converged = true;
                 break;
             }
             let curve = self.restored(next, held);
             let local = self.local(&curve);
             let gain = at.local.loss - local.loss;
-            // Close to the minimum, the gain is less than the loss's rounding.
-            let hidden =
-                promise.abs() < 1e-12 * at.local.loss && gain.abs() < 1e-12 * at.local.loss;
-            if gain > 0.0 || hidden {
-                // A step function, or a ridge with no top, is approached without end.
-                crawling = if gain < 1e-9 * local.loss && !hidden {
-                    crawling + 1
-                } else {
-                    crawling + usize::from(hidden && damping > 0.0)
-                };
-                (at.curve, at.local) = (curve, local);
-                if gain > 0.5 * promise || hidden {
-                    damping = if damping > 1e-9 { 0.2 * damping } else { 0.0 };
-                } else if gain < 0.2 * promise {
-                    damping = (3.0 * damping).max(1e-5);
+            let resolution = LOSS_ROUNDING * at.local.loss;
+            if promise.abs() < resolution && gain.abs() < resolution {
+                // The loss cannot judge so short a step, so it is taken on trust.
+                crawls += usize::from(damping.0 > 0.0);
+                damping.lower();
+            } else if gain > 0.0 {
+                crawls += usize::from(gain < CRAWL * local.loss);
+                if gain > Damping::GOOD_RATIO * promise {
+                    damping.lower();
+                } else if gain < Damping::POOR_RATIO * promise {
+                    damping.raise(Damping::AFTER_POOR);
                 }
             } else {
-                damping = (8.0 * damping).max(1e-5);
+                damping.raise(Damping::AFTER_REJECTED);
+                continue;
             }
+            at.curve = curve;
+            at.local = local;
         }
         at
     }

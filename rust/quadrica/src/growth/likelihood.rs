@@ -8,6 +8,16 @@ use super::{Model, Noise};
 use crate::kernel::elementary::{at_least, ln};
 use crate::kernel::simd::{arch, dot_with};
 
+/// The least mean whose logarithm is taken. The square of its inverse is finite.
+const LEAST_MEAN: f64 = 1e-130;
+/// The least expected increment: this share of the total, which is its rounding, and never 0.
+const INCREMENT_ROUNDING: f64 = 1e-14;
+const LEAST_INCREMENT: f64 = 1e-100;
+/// Stands for a count of 0 in a logarithm, which that count then multiplies.
+const LEAST_RATIO: f64 = 1e-200;
+/// Within this share of its mean, a count's deviance cancels, and is taken from its series.
+const NEAR_MEAN: f64 = 1e-3;
+
 /// The sum of squares or the deviance, and the normal equations for a step that lowers it.
 #[derive(Clone, Copy)]
 pub(super) struct Local<const P: usize> {
@@ -59,7 +69,8 @@ fn trace<S: Simd, const P: usize>(
 ) {
     let inverse = curve.rate().recip();
     for (block, x) in x.as_chunks::<8>().0.iter().enumerate() {
-        let (mut value, mut gradient) = ([0.0; 8], [[0.0; 8]; P]);
+        let mut value = [0.0; 8];
+        let mut gradient = [[0.0; 8]; P];
         for i in 0..8 {
             let found = curve.evaluate::<S>(model, inverse, x[i]);
             value[i] = found.0;
@@ -85,7 +96,8 @@ fn pass<S: Simd, const P: usize>(
     let len = series.x.len();
     let mut columns = cells.chunks_exact_mut(len);
     let mut next = || columns.next().expect("there are seven columns");
-    let (residuals, scaled_weights) = (next(), next());
+    let residuals = next();
+    let scaled_weights = next();
     let mut gradients: [&mut [f64]; P] = std::array::from_fn(|_| next());
     match model {
         Model::Logistic => {
@@ -99,60 +111,94 @@ fn pass<S: Simd, const P: usize>(
         }
     }
 
-    let (mut weights, mut deviance) = (&series.weights[..], None);
+    let mut deviance = None;
     match series.noise {
         Noise::Additive => {
             residuals.iter_mut().zip(&series.target).for_each(|(value, y)| *value = y - *value)
         }
         Noise::Multiplicative => {
-            for ((value, y), inverse) in
-                residuals.iter_mut().zip(&series.target).zip(&mut *scaled_weights)
-            {
-                let mean = at_least(*value, 1e-130);
-                (*value, *inverse) = (y - ln::<S>(mean), 1.0 / mean);
-            }
-            for column in &mut gradients {
-                column
-                    .iter_mut()
-                    .zip(&*scaled_weights)
-                    .for_each(|(entry, inverse)| *entry *= inverse);
-            }
+            log_residuals::<S, P>(series, residuals, scaled_weights, &mut gradients)
         }
         Noise::Counts => {
-            // The first increment is from zero. On a plateau, rounding could leave none.
-            let floor = 1e-14 * residuals[len - 1].abs() + 1e-100;
-            for column in gradients.iter_mut().map(|column| &mut **column).chain([&mut *residuals])
-            {
-                (1..len).rev().for_each(|i| column[i] -= column[i - 1]);
-            }
-            for ((mean, &count), term) in
-                residuals.iter_mut().zip(&series.target).zip(&mut *scaled_weights)
-            {
-                *mean = at_least(*mean, floor);
-                let relative = (count - *mean) / *mean;
-                let exact =
-                    2.0 * (count * ln::<S>(at_least(count / *mean, 1e-200)) - (count - *mean));
-                let near = *mean
-                    * relative
-                    * relative
-                    * (1.0 - relative / 3.0 + relative * relative / 6.0);
-                *term = if relative.abs() < 1e-3 { near } else { exact };
-            }
-            deviance = Some(dot_with(simd, scaled_weights, weights));
-            for (((mean, count), scaled), weight) in
-                residuals.iter_mut().zip(&series.target).zip(&mut *scaled_weights).zip(weights)
-            {
-                (*scaled, *mean) = (weight / *mean, count - *mean);
-            }
-            weights = scaled_weights;
+            deviance =
+                Some(poisson_residuals(simd, series, residuals, scaled_weights, &mut gradients))
         }
     }
+    let weights = if deviance.is_some() { scaled_weights } else { &series.weights[..] };
+    normal_equations(simd, residuals, weights, &gradients, deviance)
+}
 
+/// Turns the curve's values into residuals of logarithms, and its gradients into those of its
+/// logarithm.
+#[inline(always)]
+fn log_residuals<S: Simd, const P: usize>(
+    series: &Series,
+    residuals: &mut [f64],
+    inverses: &mut [f64],
+    gradients: &mut [&mut [f64]; P],
+) {
+    for ((value, y), inverse) in residuals.iter_mut().zip(&series.target).zip(&mut *inverses) {
+        let mean = at_least(*value, LEAST_MEAN);
+        *value = y - ln::<S>(mean);
+        *inverse = 1.0 / mean;
+    }
+    for column in gradients {
+        column.iter_mut().zip(&*inverses).for_each(|(entry, inverse)| *entry *= inverse);
+    }
+}
+
+/// Turns the curve's values and gradients into the residuals and gradients of its increments, and
+/// fills in the weights of Fisher scoring. Gives Poisson's deviance.
+#[inline(always)]
+fn poisson_residuals<S: Simd, const P: usize>(
+    simd: S,
+    series: &Series,
+    residuals: &mut [f64],
+    scaled_weights: &mut [f64],
+    gradients: &mut [&mut [f64]; P],
+) -> f64 {
+    let len = residuals.len();
+    let weights = &series.weights[..];
+    // The first increment is from zero. On a plateau, rounding could leave none.
+    let floor = INCREMENT_ROUNDING * residuals[len - 1].abs() + LEAST_INCREMENT;
+    for column in gradients.iter_mut().map(|column| &mut **column).chain([&mut *residuals]) {
+        (1..len).rev().for_each(|i| column[i] -= column[i - 1]);
+    }
+    for ((mean, &count), term) in residuals.iter_mut().zip(&series.target).zip(&mut *scaled_weights)
+    {
+        *mean = at_least(*mean, floor);
+        let relative = (count - *mean) / *mean;
+        let exact = 2.0 * (count * ln::<S>(at_least(count / *mean, LEAST_RATIO)) - (count - *mean));
+        let near = *mean * relative * relative * (1.0 - relative / 3.0 + relative * relative / 6.0);
+        *term = if relative.abs() < NEAR_MEAN { near } else { exact };
+    }
+    let deviance = dot_with(simd, scaled_weights, weights);
+    for (((mean, count), scaled), weight) in
+        residuals.iter_mut().zip(&series.target).zip(&mut *scaled_weights).zip(weights)
+    {
+        *scaled = weight / *mean;
+        *mean = count - *mean;
+    }
+    deviance
+}
+
+/// `JᵀWr` and `JᵀWJ`. The loss is the `deviance` if there is one, and otherwise `rᵀWr`.
+#[inline(always)]
+fn normal_equations<S: Simd, const P: usize>(
+    simd: S,
+    residuals: &[f64],
+    weights: &[f64],
+    gradients: &[&mut [f64]; P],
+    deviance: Option<f64>,
+) -> Local<P> {
     let zero = simd.splat_f64s(0.0);
-    let (mut squares, mut score, mut information) = (zero, [zero; P], [[zero; P]; P]);
-    let (residuals, weights) = (S::as_simd_f64s(residuals).0, S::as_simd_f64s(weights).0);
+    let mut squares = zero;
+    let mut score = [zero; P];
+    let mut information = [[zero; P]; P];
+    let residuals = S::as_simd_f64s(residuals).0;
+    let weights = S::as_simd_f64s(weights).0;
     let mut vectors = [residuals; P];
-    for (vectors, column) in vectors.iter_mut().zip(&gradients) {
+    for (vectors, column) in vectors.iter_mut().zip(gradients) {
         *vectors = &S::as_simd_f64s(column).0[..residuals.len()];
     }
     for (i, (&residual, &weight)) in residuals.iter().zip(weights).enumerate() {

@@ -2,7 +2,7 @@
 //!
 //! All three models are Richards's, `y = baseline + K (1 + m e^(-at))^(-1/ν)`: the logistic has
 //! ν = 1, and Gompertz's is the limit at ν = 0. The solver works in the curve's height, growth and
-//! slowing at one time, in which exponential growth (K = ∞) is an ordinary point. So data that have
+//! deceleration at one time, in which exponential growth (K = ∞) is an ordinary point. So data that have
 //! not begun to level off converge as fast as any, and are recognised by a likelihood-ratio test.
 //!
 //! ```
@@ -13,21 +13,31 @@
 //! let found = fit(&t, &y, None, &Settings::default())?;
 //! assert_eq!(found.status, Status::Ok);
 //! assert!((found.estimates.capacity - 100.0).abs() < 1e-9);
+//! assert!((found.lag() - 6.0).abs() < 1e-9);
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 
+mod band;
 mod batch;
-mod fitting;
+mod derived;
+mod fit;
+mod fitter;
 mod hotelling;
 mod levenberg_marquardt;
 mod likelihood;
+mod optimum;
 mod profile;
+mod report;
 mod richards;
 mod series;
+mod significance;
 mod start;
+mod status;
 
-pub use batch::{Curves, for_each_curve, values};
-pub use fitting::{Fit, Fitter, Status, fit};
+pub use band::{Band, CurveCovariance, wald_intervals};
+pub use batch::{Curves, for_each_curve, times_to, values};
+pub use fit::{Fit, Status};
+pub use fitter::{Fitter, fit};
 pub use hotelling::{Hotelling, hotelling};
 pub use richards::{Curve, Parameter, Parameters};
 

@@ -1,17 +1,95 @@
 //! Profile-likelihood intervals: the values of one parameter at which the best curve is not
 //! significantly worse than the best of all.
+//!
+//! As in Bates and Watts's profile t, the root of the F statistic is nearly linear in the parameter.
+//! Each end is bracketed by growing steps and then found by false position, with one fit a step.
 
-use super::fitting::{Fit, Fitter, Optimum, Status};
-use super::levenberg_marquardt::SHAPES;
-use super::richards::{Curve, GROWTH, HEIGHT, Parameter, SLOWING};
+use super::fit::{Fit, Status};
+use super::fitter::Fitter;
+use super::levenberg_marquardt::{LEAST_SHAPE, MOST_SHAPE};
+use super::optimum::Optimum;
+use super::richards::{Curve, DECELERATION, GROWTH, HEIGHT, Parameter};
 use super::start::better;
 
-/// A parameter's value, the root of its F statistic, and the best curve that has it.
+/// An end that lies beyond these limits is reported as unbounded. They are in the series's units,
+/// where readings and times are near 1, and those of K and the rate are logarithms.
+const CAPACITY_LIMITS: [f64; 2] = [-12.0, 32.0];
+const RATE_LIMITS: [f64; 2] = [-12.0, 18.0];
+const LINEAR_LIMITS: [f64; 2] = [-1e3, 1e3];
+/// A step to a limit goes this much further, so that rounding cannot leave it short.
+const OVERSHOOT: f64 = 1e-9;
+/// The first step is Wald's half-width, but more than rounding and short enough for a warm start.
+const LEAST_FIRST_STEP: f64 = 1e-15;
+const MOST_FIRST_STEP: f64 = 0.5;
+/// Steps grow by this factor, and in a logarithm only so far that the last curve is a good start.
+const STEP_GROWTH: f64 = 1.5;
+const MOST_LOG_STEP: f64 = 2.0;
+/// False position stops when the roots at the bracket's ends differ by this share of the critical
+/// value. Interpolating then leaves about its square.
+const ROOT_TOLERANCE: f64 = 1e-4;
+/// Enough for bisection, which takes over where a fit fails, to reach a float's last bit.
+const MOST_REFINEMENTS: usize = 60;
+/// Each guess is moved toward the bracket's middle, and kept from its ends, so that both ends move.
+const NUDGE: f64 = 0.02;
+const END_MARGIN: f64 = 0.03;
+/// The solver's tolerance in a trial, of which only the loss is used.
+const TRIAL_TOLERANCE: f64 = 1e-11;
+/// An exponential is given at most this deceleration, over its growth, to start a finite curve.
+const SLIGHT_DECELERATION: f64 = 1e-3;
+
+/// A position on the parameter's axis, the root of its F statistic, and the best curve there.
 #[derive(Clone, Copy)]
 struct Trial {
     at: f64,
     root: f64,
     curve: Curve,
+}
+
+/// The search along one parameter.
+struct Profile<const P: usize> {
+    optimum: Optimum<P>,
+    parameter: Parameter,
+    /// The root of the F statistic at the interval's ends.
+    critical: f64,
+}
+
+impl<const P: usize> Profile<P> {
+    /// Parameters of a fixed sign are searched by their logarithm.
+    fn is_logarithmic(&self) -> bool {
+        !matches!(self.parameter, Parameter::Midpoint | Parameter::Baseline)
+    }
+
+    /// The parameter's value at a position on its axis.
+    fn value(&self, at: f64) -> f64 {
+        match self.parameter {
+            Parameter::Rate => self.optimum.best.curve.time_scale * at.exp(),
+            _ if self.is_logarithmic() => at.exp(),
+            _ => at,
+        }
+    }
+
+    /// The estimate, from which both searches start.
+    fn centre(&self) -> Trial {
+        let curve = self.optimum.best.curve;
+        let value = curve.get(self.parameter);
+        let at = match self.parameter {
+            Parameter::Capacity => value.abs().ln().min(CAPACITY_LIMITS[1]),
+            _ if self.is_logarithmic() => value.abs().ln(),
+            _ => value,
+        };
+        Trial { at, root: 0.0, curve }
+    }
+
+    /// `stderr` is in the series's units.
+    fn first_step(&self, stderr: f64) -> f64 {
+        let value = self.optimum.best.curve.get(self.parameter);
+        let step = self.critical * stderr / if self.is_logarithmic() { value.abs() } else { 1.0 };
+        if step.is_finite() {
+            step.clamp(LEAST_FIRST_STEP, MOST_FIRST_STEP)
+        } else {
+            MOST_FIRST_STEP
+        }
+    }
 }
 
 impl Fitter<'_> {
@@ -21,115 +99,113 @@ impl Fitter<'_> {
         parameter: Parameter,
         level: f64,
     ) -> [f64; 2] {
-        let (estimate, stderr) = (
-            fit.estimates.to_array()[parameter as usize],
-            fit.stderr.to_array()[parameter as usize],
-        );
-        let bar = self.quantiles.get(level, 1, fit.dof).sqrt();
+        let critical = self.critical.t(level, fit.dof);
+        let stderr = fit.stderr.get(parameter);
         if stderr == 0.0 || (fit.status == Status::Unsaturated && parameter != Parameter::Capacity)
         {
-            return [estimate - bar * stderr, estimate + bar * stderr];
+            return fit.within(parameter, critical);
         }
-        let optimum = self.optimum::<P>();
-        let (best, (offset, factor)) = (optimum.best.curve, self.series.scaling(parameter));
-        // Positive parameters are searched by their logarithm.
-        let logarithmic = !matches!(parameter, Parameter::Midpoint | Parameter::Baseline);
-        let sign = if parameter == Parameter::Rate { best.pace } else { 1.0 };
-        let natural = |at: f64| if logarithmic { sign * at.exp() } else { at };
-        let value = best.get(parameter);
-        let mut centre = Trial {
-            at: if logarithmic { value.abs().ln() } else { value },
-            root: 0.0,
-            curve: best,
-        };
-        let mut step = bar * stderr / factor.abs() / if logarithmic { value.abs() } else { 1.0 };
-        let mut limits = match parameter {
-            Parameter::Shape => [SHAPES.0.ln(), SHAPES.1.ln()],
-            _ if logarithmic => [-12.0, 18.0],
-            _ => [-1e3, 1e3],
-        };
-        if parameter == Parameter::Capacity {
-            limits[1] = 32.0;
-            if !(..=limits[1]).contains(&centre.at) {
-                centre.at = limits[1];
-            }
-            let limit = self.boundless(&optimum).0;
-            if fit.status == Status::Unsaturated {
-                step = f64::NAN;
-            }
-            if limit.local.loss - optimum.best.local.loss <= bar * bar * optimum.dispersion {
-                limits[1] = centre.at;
-            }
-        }
+        let profile = Profile { optimum: self.optimum::<P>(), parameter, critical };
+        let centre = profile.centre();
         // No number of steps leads from there to a limit.
         if !centre.at.is_finite() {
             return [f64::NAN; 2];
         }
-        let step = if step.is_finite() { step.clamp(1e-15, 0.5) } else { 0.5 };
-
-        let mut ends = [0, 1].map(|side| {
-            let (toward, limit) = ([-1.0, 1.0][side], limits[side]);
-            let (mut inside, mut step) = (centre, step);
-            let mut outside = loop {
-                if (limit - inside.at) * toward <= 0.0 || self.control.check().is_err() {
-                    return natural(toward * f64::INFINITY);
-                }
-                let at = inside.at + toward * step.min((limit - inside.at).abs() + 1e-9);
-                let trial = self.trial(&optimum, parameter, at, natural(at), inside.curve);
-                if !(..=bar).contains(&trial.root) {
-                    break trial;
-                }
-                (inside, step) =
-                    (trial, (1.5 * step).min(if logarithmic { 2.0 } else { f64::MAX }));
-            };
-            // False position, kept from the bracket's ends so that it cannot stall.
-            for _ in 0..60 {
-                let share = (bar - inside.root) / (outside.root - inside.root);
-                let share = if share.is_finite() { share } else { 0.5 };
-                let at = inside.at + share * (outside.at - inside.at);
-                if (outside.root - inside.root).abs() < 1e-4 * bar
-                    || at == inside.at && at == outside.at
-                {
-                    return natural(at);
-                }
-                let at = inside.at
-                    + (share + 0.02 * (0.5 - share).signum()).clamp(0.03, 0.97)
-                        * (outside.at - inside.at);
-                let trial = self.trial(&optimum, parameter, at, natural(at), inside.curve);
-                *(if trial.root <= bar { &mut inside } else { &mut outside }) = trial;
-            }
-            natural(outside.at)
+        let (offset, factor) = self.series.scaling(parameter);
+        let step = profile.first_step(stderr / factor.abs());
+        let [least, most] = self.limits(&profile, centre);
+        let [first, second] = [(-step, least), (step, most)].map(|(step, limit)| {
+            offset + factor * profile.value(self.end(&profile, centre, step, limit))
         });
-        ends = ends.map(|end| offset + factor * end);
         // An interval as narrow as rounding must still hold its estimate.
-        let within = if estimate.is_finite() { estimate } else { ends[0] };
-        [ends[0].min(ends[1]).min(within), ends[0].max(ends[1]).max(within)]
+        let estimate = fit.estimates.get(parameter);
+        let within = if estimate.is_finite() { estimate } else { first };
+        [first.min(second).min(within), first.max(second).max(within)]
     }
 
-    /// The best curve on which the parameter has this `value`, starting from a `near` one.
-    fn trial<const P: usize>(
+    fn limits<const P: usize>(&mut self, profile: &Profile<P>, centre: Trial) -> [f64; 2] {
+        match profile.parameter {
+            Parameter::Shape => [LEAST_SHAPE.ln(), MOST_SHAPE.ln()],
+            Parameter::Rate => RATE_LIMITS,
+            Parameter::Midpoint | Parameter::Baseline => LINEAR_LIMITS,
+            Parameter::Capacity => {
+                // If an exponential is not rejected, there is no upper end to look for.
+                let Profile { optimum, critical, .. } = profile;
+                let (exponential, _) = self.best_exponential(optimum);
+                let excess = exponential.local.loss - optimum.best.local.loss;
+                let is_unbounded = excess <= critical * critical * optimum.dispersion;
+                if is_unbounded { [CAPACITY_LIMITS[0], centre.at] } else { CAPACITY_LIMITS }
+            }
+        }
+    }
+
+    /// The position of the interval's end in the direction of `step`; infinite if it is past `limit`.
+    fn end<const P: usize>(
         &mut self,
-        optimum: &Optimum<P>,
-        parameter: Parameter,
-        at: f64,
-        value: f64,
-        mut near: Curve,
-    ) -> Trial {
-        let (mut held, mut problem) = (optimum.held, self.problem::<P>());
-        held.values[parameter as usize] = Some(value);
-        let mut moved = None;
-        if parameter == Parameter::Capacity {
-            moved = near.with_plateau(value);
+        profile: &Profile<P>,
+        mut inside: Trial,
+        step: f64,
+        limit: f64,
+    ) -> f64 {
+        let toward = step.signum();
+        let longest = if profile.is_logarithmic() { MOST_LOG_STEP } else { f64::MAX };
+        let mut length = step.abs();
+        while (limit - inside.at) * toward > 0.0 && self.control.check().is_ok() {
+            let at = inside.at + toward * length.min((limit - inside.at).abs() + OVERSHOOT);
+            let trial = self.trial(profile, at, inside.curve);
+            if !(..=profile.critical).contains(&trial.root) {
+                return self.false_position(profile, inside, trial);
+            }
+            inside = trial;
+            length = (STEP_GROWTH * length).min(longest);
         }
-        if near[SLOWING] == 0.0 && parameter != Parameter::Rate {
-            near[SLOWING] = near[GROWTH] * (near[HEIGHT] / value).abs().min(1e-3);
+        toward * f64::INFINITY
+    }
+
+    fn false_position<const P: usize>(
+        &mut self,
+        profile: &Profile<P>,
+        mut inside: Trial,
+        mut outside: Trial,
+    ) -> f64 {
+        for _ in 0..MOST_REFINEMENTS {
+            let rise = outside.root - inside.root;
+            let width = outside.at - inside.at;
+            let share = (profile.critical - inside.root) / rise;
+            let share = if share.is_finite() { share } else { 0.5 };
+            if rise.abs() < ROOT_TOLERANCE * profile.critical || width == 0.0 {
+                return inside.at + share * width;
+            }
+            let share =
+                (share + NUDGE * (0.5 - share).signum()).clamp(END_MARGIN, 1.0 - END_MARGIN);
+            let trial = self.trial(profile, inside.at + share * width, inside.curve);
+            if trial.root <= profile.critical {
+                inside = trial;
+            } else {
+                outside = trial;
+            }
         }
-        let mut found = problem.solve(near, &held, 1e-11);
+        outside.at
+    }
+
+    /// The best curve with the parameter held at the position `at`, starting from a `near` one.
+    fn trial<const P: usize>(&mut self, profile: &Profile<P>, at: f64, mut near: Curve) -> Trial {
+        let Profile { ref optimum, parameter, .. } = *profile;
+        let value = profile.value(at);
+        let mut held = optimum.held;
+        held[parameter] = Some(value);
+        // K can change by scaling the whole curve or by moving only its plateau. Both are tried.
+        let moved = if parameter == Parameter::Capacity { near.with_plateau(value) } else { None };
+        if near[DECELERATION] == 0.0 && parameter != Parameter::Rate {
+            near[DECELERATION] =
+                near[GROWTH] * (near[HEIGHT] / value).abs().min(SLIGHT_DECELERATION);
+        }
+        let mut problem = self.problem::<P>();
+        let mut found = problem.solve(near, &held, TRIAL_TOLERANCE);
         if let Some(moved) = moved {
-            found = better(found, problem.solve(moved, &held, 1e-11));
+            found = better(found, problem.solve(moved, &held, TRIAL_TOLERANCE));
         }
-        let root =
-            ((found.local.loss - optimum.best.local.loss).max(0.0) / optimum.dispersion).sqrt();
-        Trial { at, root, curve: found.curve }
+        let excess = (found.local.loss - optimum.best.local.loss).max(0.0);
+        Trial { at, root: (excess / optimum.dispersion).sqrt(), curve: found.curve }
     }
 }

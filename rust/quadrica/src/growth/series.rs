@@ -7,6 +7,23 @@ use crate::kernel::elementary::power_of_two;
 use crate::kernel::simd::{extremes, sum};
 use crate::{Error, Result};
 
+/// The greatest size of a time or a reading, so that differences of them are finite.
+const LARGEST: f64 = 1e300;
+/// The greatest weight, so that weighted sums of squares are finite.
+const HEAVIEST: f64 = 1e100;
+/// The least span of the times, so that a rate is finite.
+const SHORTEST_SPAN: f64 = 1e-290;
+/// The floats that a fit keeps for each reading: the series, its sorted copy, and the gradients.
+const FLOATS_A_READING: f64 = 14.0;
+/// Readings that differ by this share, a few units in the last place, are constant.
+const CONSTANT: f64 = 4.0 * f64::EPSILON;
+/// The squared rounding error of a scaled reading.
+const SQUARED_ROUNDING: f64 = 1e-30;
+
+fn is_usual(value: f64) -> bool {
+    value.abs() <= LARGEST
+}
+
 /// Its buffers are reused from one curve to the next.
 #[derive(Default)]
 pub(super) struct Series {
@@ -30,7 +47,8 @@ pub(super) struct Series {
 
 impl Settings {
     pub(super) fn check(&self) -> Result<()> {
-        let (capacity, baseline) = (self.capacity.unwrap_or(1.0), self.baseline.unwrap_or(0.0));
+        let capacity = self.capacity.unwrap_or(1.0);
+        let baseline = self.baseline.unwrap_or(0.0);
         let positive = self.noise == Noise::Additive || capacity > 0.0;
         ensure_range(
             "capacity",
@@ -38,8 +56,8 @@ impl Settings {
             capacity.is_normal() && positive,
             "finite and positive",
         )?;
-        ensure_range("capacity", capacity, capacity.abs() <= 1e300, "within ±1e300")?;
-        ensure_range("baseline", baseline, baseline.abs() <= 1e300, "finite and within ±1e300")
+        ensure_range("capacity", capacity, is_usual(capacity), "within ±1e300")?;
+        ensure_range("baseline", baseline, is_usual(baseline), "finite and within ±1e300")
     }
 }
 
@@ -54,11 +72,14 @@ impl Series {
     ) -> Result<()> {
         ensure_size("readings, one for each time", t.len(), y.len())?;
         ensure_size("weights, one for each time", t.len(), weights.map_or(t.len(), <[f64]>::len))?;
-        ensure_memory(14.0 * t.len() as f64, || format!("a curve of {} readings", t.len()))?;
-        let usual = |x: &f64| x.abs() <= 1e300;
+        ensure_memory(FLOATS_A_READING * t.len() as f64, || {
+            format!("a curve of {} readings", t.len())
+        })?;
         let floor = positive.unwrap_or(f64::NEG_INFINITY);
-        let clean =
-            t.iter().zip(y).fold(true, |all, (t, y)| all & usual(t) & usual(y) & (*y > floor));
+        let clean = t
+            .iter()
+            .zip(y)
+            .fold(true, |all, (t, y)| all & is_usual(*t) & is_usual(*y) & (*y > floor));
         [&mut self.x, &mut self.y, &mut self.weights].into_iter().for_each(Vec::clear);
         self.missing = 0;
         if clean && weights.is_none() && t.is_sorted() {
@@ -66,45 +87,61 @@ impl Series {
             self.y.extend(y);
             self.weights.resize(t.len(), 1.0);
         } else {
-            let mut kept = Vec::with_capacity(t.len());
-            for (at, (&t, &y)) in t.iter().zip(y).enumerate() {
-                let weight = weights.map_or(1.0, |weights| weights[at]);
-                if y.is_nan() {
-                    self.missing += usize::from(!t.is_nan());
-                } else if let Some((quantity, value)) =
-                    [(Quantity::Time, t), (Quantity::Reading, y)]
-                        .into_iter()
-                        .find(|pair| !usual(&pair.1))
-                {
-                    return Err(Error::CurvePoint { quantity, position: at, value });
-                } else if !(0.0..f64::INFINITY).contains(&weight) {
-                    return Err(Error::Weight { row: at, value: weight });
-                } else if weight > 1e100 {
-                    return Err(Error::HugeWeight { position: at, value: weight });
-                } else if weight > 0.0 && y <= floor {
-                    return Err(Error::LowReading { position: at, value: y, floor });
-                } else if weight > 0.0 {
-                    kept.push((t, y, weight));
-                }
-            }
-            kept.sort_by(|a, b| a.0.total_cmp(&b.0));
-            for (t, y, weight) in kept {
-                self.x.push(t);
-                self.y.push(y);
-                self.weights.push(weight);
-            }
+            self.sift(t, y, weights, floor)?;
         }
         self.origin = self.x.first().copied().unwrap_or(f64::NAN);
         let span = self.x.last().map_or(0.0, |last| last - self.origin);
-        if span > 0.0 && span < 1e-290 {
+        if span > 0.0 && span < SHORTEST_SPAN {
             return Err(Error::TimeSpan { span });
         }
         self.count();
         Ok(())
     }
 
+    /// Checks each reading, and keeps in order of time those that count.
+    fn sift(&mut self, t: &[f64], y: &[f64], weights: Option<&[f64]>, floor: f64) -> Result<()> {
+        let mut kept = Vec::with_capacity(t.len());
+        for (at, (&t, &y)) in t.iter().zip(y).enumerate() {
+            let weight = weights.map_or(1.0, |weights| weights[at]);
+            if y.is_nan() {
+                self.missing += usize::from(!t.is_nan());
+            } else if let Some((quantity, value)) = [(Quantity::Time, t), (Quantity::Reading, y)]
+                .into_iter()
+                .find(|pair| !is_usual(pair.1))
+            {
+                return Err(Error::CurvePoint { quantity, position: at, value });
+            } else if !(0.0..f64::INFINITY).contains(&weight) {
+                return Err(Error::Weight { row: at, value: weight });
+            } else if weight > HEAVIEST {
+                return Err(Error::HugeWeight { position: at, value: weight });
+            } else if weight > 0.0 && y <= floor {
+                return Err(Error::LowReading { position: at, value: y, floor });
+            } else if weight > 0.0 {
+                kept.push((t, y, weight));
+            }
+        }
+        kept.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (t, y, weight) in kept {
+            self.x.push(t);
+            self.y.push(y);
+            self.weights.push(weight);
+        }
+        Ok(())
+    }
+
+    pub fn is_constant(&self) -> bool {
+        let (low, high) = extremes(&self.y);
+        high - low <= CONSTANT * high.abs()
+    }
+
+    /// The loss that rounding alone leaves in an exact fit.
+    pub fn rounding(&self) -> f64 {
+        SQUARED_ROUNDING * self.total
+    }
+
     fn count(&mut self) {
-        (self.len, self.total) = (self.x.len(), sum(&self.weights));
+        self.len = self.x.len();
+        self.total = sum(&self.weights);
         self.distinct_times =
             self.len - self.x.windows(2).filter(|pair| pair[0] == pair[1]).count();
     }
@@ -118,8 +155,9 @@ impl Series {
                 self.y[kept] += (self.y[i] - self.y[kept]) * (self.weights[i] / self.weights[kept]);
             } else {
                 kept += 1;
-                (self.x[kept], self.y[kept], self.weights[kept]) =
-                    (self.x[i], self.y[i], self.weights[i]);
+                self.x[kept] = self.x[i];
+                self.y[kept] = self.y[i];
+                self.weights[kept] = self.weights[i];
             }
         }
         [&mut self.x, &mut self.y, &mut self.weights]
@@ -130,14 +168,16 @@ impl Series {
 
     /// Checks that the readings are a running total that starts at or above `baseline`.
     pub fn ensure_cumulative(&mut self, baseline: f64) -> Result<()> {
-        let mut last = (f64::NAN, baseline);
+        let mut last_t = f64::NAN;
+        let mut last_y = baseline;
         for (&t, &y) in self.x.iter().zip(&self.y) {
-            if y < last.1 {
-                return Err(Error::FallingCounts { time: t, from: last.1, to: y });
-            } else if t == last.0 && y != last.1 {
+            if y < last_y {
+                return Err(Error::FallingCounts { time: t, from: last_y, to: y });
+            } else if t == last_t && y != last_y {
                 return Err(Error::ConflictingCounts { time: t });
             }
-            last = (t, y);
+            last_t = t;
+            last_y = y;
         }
         self.merge_repeats();
         Ok(())
@@ -145,7 +185,8 @@ impl Series {
 
     /// Scales and pads readings that are at two times or more.
     pub fn prepare(&mut self, settings: Settings) {
-        let ((low, high), noise) = (extremes(&self.y), settings.noise);
+        let (low, high) = extremes(&self.y);
+        let noise = settings.noise;
         self.level =
             if noise == Noise::Multiplicative { 0.0 } else { settings.baseline.unwrap_or(low) };
         // Readings that lie under a known baseline are fitted upside down.
@@ -153,9 +194,12 @@ impl Series {
             && settings.capacity.map_or(low + high < 2.0 * self.level, |k| k < 0.0);
         self.unit = power_of_two((high - self.level).max(self.level - low))
             * if under { -1.0 } else { 1.0 };
-        (self.noise, self.span) = (noise, self.x[self.len - 1] - self.origin);
-        let (origin, span, level, inverse) =
-            (self.origin, self.span, self.level, self.unit.recip());
+        self.noise = noise;
+        self.span = self.x[self.len - 1] - self.origin;
+        let origin = self.origin;
+        let span = self.span;
+        let level = self.level;
+        let inverse = self.unit.recip();
         self.x.iter_mut().for_each(|t| *t = (*t - origin) / span);
         self.y.iter_mut().for_each(|y| *y = (*y - level) * inverse);
 
@@ -185,10 +229,10 @@ impl Series {
     }
 
     pub fn unscaled(&self, mut curve: Curve) -> Curve {
-        (curve.anchor, curve.pace) =
-            (self.origin + self.span * curve.anchor, curve.pace / self.span);
-        (curve[HEIGHT], curve[BASELINE]) =
-            (curve[HEIGHT] * self.unit, self.level + self.unit * curve[BASELINE]);
+        curve.reference_time = self.origin + self.span * curve.reference_time;
+        curve.time_scale /= self.span;
+        curve[HEIGHT] *= self.unit;
+        curve[BASELINE] = self.level + self.unit * curve[BASELINE];
         curve
     }
 }

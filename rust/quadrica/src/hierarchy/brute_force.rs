@@ -7,9 +7,27 @@
 use std::mem::take;
 
 use super::centroids::Centroids;
+use super::condensed::lance_williams;
 use super::f32_bounds::{Collector, GROUP, Screen};
 use super::reciprocal_nn::{Neighbour, Pair};
 use crate::{Control, Result};
+
+/// A list holds this many entries for each root of the columns, within these limits.
+const ENTRIES_A_ROOT: f64 = 1.2;
+const SHORTEST_LIST: usize = 5;
+const LONGEST_LIST: usize = 16;
+/// Of the clusters that need a scan, a round scans one in this many, those with the lowest floors,
+/// and enough more to fill a few groups. The rest would be stale before they merged.
+const ONE_SCAN_IN: usize = 5;
+const EXTRA_SCANS: usize = 48;
+/// A scan's queries are shared among this many tasks, with no more in each than stay in cache, and
+/// with enough multiply-adds to outweigh handing them to a thread.
+const SCAN_TASKS: usize = 4;
+const MOST_QUERIES: usize = 96;
+const WORK_A_SCAN: usize = 1_000_000;
+/// The cells of centres that make a task of settling lists, and one of uniting them.
+const CELLS_TO_SETTLE: usize = 8192;
+const CELLS_TO_UNITE: usize = 4096;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -28,9 +46,10 @@ struct List {
 }
 
 impl List {
-    /// Longer lists save scans and cost measurements, so dearer scans deserve them.
+    /// Longer lists save scans and cost measurements, so costlier scans deserve them.
     fn new(columns: usize, floor: f64) -> Self {
-        let most = ((1.2 * (columns as f64).sqrt()) as usize).clamp(5, 16);
+        let most = ((ENTRIES_A_ROOT * (columns as f64).sqrt()) as usize)
+            .clamp(SHORTEST_LIST, LONGEST_LIST);
         Self { entries: Vec::with_capacity(most), most, floor }
     }
 
@@ -38,14 +57,14 @@ impl List {
         if entry.cost > self.floor {
             return;
         }
-        let dearer = self.entries.iter().filter(|other| other.cost >= entry.cost).count();
+        let costlier = self.entries.iter().filter(|other| other.cost >= entry.cost).count();
         if self.entries.len() < self.most {
-            return self.entries.insert(dearer, entry);
+            return self.entries.insert(costlier, entry);
         }
         self.floor = self.entries[0].cost.max(entry.cost);
-        if dearer > 0 {
-            self.entries.copy_within(1..dearer, 0);
-            self.entries[dearer - 1] = entry;
+        if costlier > 0 {
+            self.entries.copy_within(1..costlier, 0);
+            self.entries[costlier - 1] = entry;
         }
     }
 }
@@ -93,7 +112,7 @@ pub(super) struct Products {
 }
 
 impl Products {
-    /// About how many cycles a query costs.
+    /// About how many cycles a query costs: its products, and the upkeep of its list.
     pub fn cycles(clusters: usize, columns: usize) -> f64 {
         clusters as f64 * (columns + 5) as f64 / 40.0 + 2000.0 + 10.0 * columns as f64
     }
@@ -166,19 +185,13 @@ impl Products {
     ) -> Result<Vec<Neighbour>> {
         let n = clusters.columns;
         let mut open =
-            self.renew(clusters, queries, 16 + 8192 / (n + 16), control, |_, _, _| {})?;
-        // A cluster with a high floor will not merge soon, and a scan now would be stale by then.
-        let floor = |own: &u32| self.lists[*own as usize].floor;
-        let urgent = open.iter().filter(|own| floor(own) == 0.0).count() + open.len() / 5 + 48;
-        if urgent < open.len() {
-            open.select_nth_unstable_by(urgent, |a, b| floor(a).total_cmp(&floor(b)));
-            open.truncate(urgent);
-            open.sort_unstable();
-        }
-        // Batches large enough to reuse each panel, and small enough to share among threads.
-        let worth_a_thread = 1_000_000 / (self.alive * (n + 4));
+            self.renew(clusters, queries, 16 + CELLS_TO_SETTLE / (n + 16), control, |_, _, _| {})?;
+        self.keep_urgent(&mut open);
+        let worth_a_thread = WORK_A_SCAN / (self.alive * (n + 4));
         let batch = |open: &[u32]| {
-            (open.len().div_ceil(4).min(96)).max(worth_a_thread + 1).next_multiple_of(GROUP)
+            (open.len().div_ceil(SCAN_TASKS).min(MOST_QUERIES))
+                .max(worth_a_thread + 1)
+                .next_multiple_of(GROUP)
         };
         let open = self.renew(clusters, &open, batch(&open), control, |this, queries, lists| {
             lists.fill_with(|| List::new(n, f64::INFINITY));
@@ -197,6 +210,43 @@ impl Products {
             Neighbour { slot, cost }
         };
         Ok(queries.iter().map(answer).collect())
+    }
+
+    /// Puts off the queries with high floors, which will not merge soon.
+    fn keep_urgent(&self, open: &mut Vec<u32>) {
+        let floor = |own: &u32| self.lists[*own as usize].floor;
+        let urgent = open.iter().filter(|own| floor(own) == 0.0).count()
+            + open.len() / ONE_SCAN_IN
+            + EXTRA_SCANS;
+        if urgent < open.len() {
+            open.select_nth_unstable_by(urgent, |a, b| floor(a).total_cmp(&floor(b)));
+            open.truncate(urgent);
+            open.sort_unstable();
+        }
+    }
+
+    /// The floor of a pair's union. The recurrence rises with the third cluster's weight, so the
+    /// lightest bounds it.
+    fn united_floor(&self, clusters: &Centroids, pair: &Pair) -> f64 {
+        let slots = [pair.kept as usize, pair.gone as usize];
+        let weights = slots.map(|slot| clusters.weights[slot]);
+        let floors = slots.map(|slot| self.lists[slot].floor.max(pair.cost));
+        lance_williams(weights, pair.cost, self.lightest, floors)
+    }
+
+    /// The list of a merged pair: what either had listed, measured afresh.
+    fn united_list(&self, clusters: &Centroids, pair: &Pair, floor: f64) -> List {
+        let listed = [pair.kept, pair.gone].map(|slot| &self.lists[slot as usize]);
+        let entries = listed.into_iter().flat_map(|list| &list.entries);
+        let mut slots: Vec<u32> = entries
+            .map(|entry| self.current(entry.slot))
+            .filter(|&slot| slot != pair.kept)
+            .collect();
+        slots.sort_unstable();
+        slots.dedup();
+        let mut united = self.measuring(clusters, pair.kept, floor);
+        slots.into_iter().for_each(|slot| united.offer(slot, 0.0));
+        united.list
     }
 
     fn measuring<'a>(&self, clusters: &'a Centroids, own: u32, floor: f64) -> Measuring<'a> {
@@ -218,40 +268,26 @@ impl Products {
         self.alive -= pairs.len();
         let mut floors = Vec::with_capacity(pairs.len());
         for pair in pairs.iter_mut() {
-            // The recurrence rises with the third cluster's weight, so the lightest bounds it.
-            let side = |slot: u32| {
-                (clusters.weights[slot as usize], self.lists[slot as usize].floor.max(pair.cost))
-            };
-            let ((a, a_floor), (b, b_floor), c) = (side(pair.kept), side(pair.gone), self.lightest);
-            floors.push(((a + c) * a_floor + (b + c) * b_floor - c * pair.cost) / (a + b + c));
+            floors.push(self.united_floor(clusters, pair));
             clusters.merge(pair);
-            let (kept, gone) = (pair.kept as usize, pair.gone as usize);
-            (self.heir[gone], self.changed[kept], self.changed[gone]) =
-                (pair.kept, self.now, u32::MAX);
+            let kept = pair.kept as usize;
+            let gone = pair.gone as usize;
+            self.heir[gone] = pair.kept;
+            self.changed[kept] = self.now;
+            self.changed[gone] = u32::MAX;
             self.screen.store(clusters, kept);
             self.screen.remove(gone);
         }
-        let (clusters, step) = (&*clusters, 4 + 4096 / clusters.columns);
+        let clusters = &*clusters;
+        let step = 4 + CELLS_TO_UNITE / clusters.columns;
         let lists =
             control.map(pairs.chunks(step).zip(floors.chunks(step)), |(pairs, floors)| {
-                let unite = |(pair, &floor): (&Pair, &f64)| {
-                    let listed = [pair.kept, pair.gone].map(|slot| &self.lists[slot as usize]);
-                    let entries = listed.into_iter().flat_map(|list| &list.entries);
-                    let mut slots: Vec<u32> = entries
-                        .map(|entry| self.current(entry.slot))
-                        .filter(|&slot| slot != pair.kept)
-                        .collect();
-                    slots.sort_unstable();
-                    slots.dedup();
-                    let mut united = self.measuring(clusters, pair.kept, floor);
-                    slots.into_iter().for_each(|slot| united.offer(slot, 0.0));
-                    united.list
-                };
+                let unite = |(pair, &floor)| self.united_list(clusters, pair, floor);
                 Ok(pairs.iter().zip(floors).map(unite).collect::<Vec<_>>())
             })?;
         for (pair, list) in pairs.iter().zip(lists.into_iter().flatten()) {
-            (self.lists[pair.kept as usize], self.lists[pair.gone as usize]) =
-                (list, List::default());
+            self.lists[pair.kept as usize] = list;
+            self.lists[pair.gone as usize] = List::default();
         }
         Ok(())
     }

@@ -4,6 +4,12 @@ use super::reciprocal_nn::Pair;
 use crate::kernel::simd::squared_distance;
 use crate::{Control, Result};
 
+/// The unit of length is this share of the data's extent. Large coordinates leave more room below
+/// them for the squares of tiny differences.
+pub(super) const UNIT_SHARE: f64 = 1e-50;
+/// Enough scattered cells to outweigh handing them to a thread.
+const CELLS_A_TASK: usize = 1 << 15;
+
 /// One cluster a slot. An empty slot has weight 0.
 pub(super) struct Centroids {
     pub columns: usize,
@@ -36,7 +42,9 @@ impl Centroids {
         if self.weights[pair.gone as usize] > self.weights[pair.kept as usize] {
             std::mem::swap(&mut pair.kept, &mut pair.gone);
         }
-        let (kept, gone, n) = (pair.kept as usize, pair.gone as usize, self.columns);
+        let kept = pair.kept as usize;
+        let gone = pair.gone as usize;
+        let n = self.columns;
         let added = std::mem::take(&mut self.weights[gone]);
         self.weights[kept] += added;
         let share = added / self.weights[kept];
@@ -49,8 +57,10 @@ impl Centroids {
 
     /// The clusters at `order`, in that order.
     pub fn reordered(&self, order: &[u32], control: Control) -> Result<Self> {
-        let (n, step) = (self.columns, 1 + (1 << 15) / self.columns);
-        let (mut centers, mut weights) = (vec![0.0; order.len() * n], vec![0.0; order.len()]);
+        let n = self.columns;
+        let step = 1 + CELLS_A_TASK / self.columns;
+        let mut centers = vec![0.0; order.len() * n];
+        let mut weights = vec![0.0; order.len()];
         let tasks =
             order.chunks(step).zip(centers.chunks_mut(step * n).zip(weights.chunks_mut(step)));
         control.map(tasks, |(order, (centers, weights))| {

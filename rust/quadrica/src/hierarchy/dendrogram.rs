@@ -2,11 +2,18 @@
 
 use super::reciprocal_nn::Merge;
 use crate::data::sample::check_weights;
-use crate::error::{ensure_range, ensure_size};
+use crate::error::ensure_range;
 use crate::{Control, Error, Result};
 
+/// Nodes are numbered in 32 bits, and this leaves them ample room.
+const MOST_LEAVES: usize = 500_000_000;
+/// Heights this close, relatively, are taken to differ only by rounding.
+const TIE: f64 = 1e-10;
+/// Enough rows of the linkage matrix to outweigh handing them to a thread.
+const MERGES_A_TASK: usize = 1 << 14;
+
 pub(super) fn ensure_leaves(m: usize) -> Result<()> {
-    ensure_range("the number of rows", m as f64, m <= 500_000_000, "at most 500,000,000")
+    ensure_range("the number of rows", m as f64, m <= MOST_LEAVES, "at most 500,000,000")
 }
 
 /// A tree of merges.
@@ -27,24 +34,7 @@ impl Dendrogram {
         control: Control,
     ) -> Result<Self> {
         let m = merges.len() + 1;
-        let ghosts = weights.filter(|weights| weights.contains(&0.0));
-        let mut weightless: Vec<bool> =
-            ghosts.iter().flat_map(|weights| weights.iter().map(|&w| w == 0.0)).collect();
-        let mut sizes = vec![0u32; m - 1];
-        for at in 0..m - 1 {
-            let Merge { nodes, mut cost } = merges[at];
-            if ghosts.is_some() {
-                let [a, b] = nodes.map(|node| weightless[node as usize]);
-                weightless.push(a && b);
-                cost = if a || b { 0.0 } else { cost };
-            }
-            for child in nodes.map(|node| (node as usize).checked_sub(m)) {
-                sizes[at] += child.map_or(1, |child| sizes[child]);
-                // Rounding can leave a merge a hair cheaper than one inside it.
-                cost = cost.max(child.map_or(0.0, |child| merges[child].cost));
-            }
-            merges[at].cost = cost + 0.0;
-        }
+        let sizes = settle_costs(&mut merges, weights);
         let mut order: Vec<(u64, u32)> =
             merges.iter().zip(0..).map(|(merge, at)| (merge.cost.to_bits(), at)).collect();
         control.sort(&mut order)?;
@@ -52,7 +42,7 @@ impl Dendrogram {
         order.iter().zip(m as u32..).for_each(|(&(_, at), node)| node_of[at as usize] = node);
         let mut linkage = vec![[0.0; 4]; m - 1];
         control.map(
-            order.chunks(1 << 14).zip(linkage.chunks_mut(1 << 14)),
+            order.chunks(MERGES_A_TASK).zip(linkage.chunks_mut(MERGES_A_TASK)),
             |(order, linkage)| {
                 for (&(_, at), row) in order.iter().zip(linkage) {
                     let Merge { nodes, cost } = merges[at as usize];
@@ -76,6 +66,32 @@ impl Dendrogram {
     }
 }
 
+/// Makes merges with weightless clusters free, and no merge cheaper than one inside it. Gives the
+/// number of leaves under each.
+fn settle_costs(merges: &mut [Merge], weights: Option<&[f64]>) -> Vec<u32> {
+    let m = merges.len() + 1;
+    let with_zeros = weights.filter(|weights| weights.contains(&0.0));
+    let mut weightless: Vec<bool> =
+        with_zeros.iter().flat_map(|weights| weights.iter().map(|&w| w == 0.0)).collect();
+    let mut sizes = vec![0u32; m - 1];
+    for at in 0..m - 1 {
+        let Merge { nodes, mut cost } = merges[at];
+        if with_zeros.is_some() {
+            let [a, b] = nodes.map(|node| weightless[node as usize]);
+            weightless.push(a && b);
+            cost = if a || b { 0.0 } else { cost };
+        }
+        for child in nodes.map(|node| (node as usize).checked_sub(m)) {
+            sizes[at] += child.map_or(1, |child| sizes[child]);
+            // Rounding can leave a merge a hair cheaper than one inside it.
+            cost = cost.max(child.map_or(0.0, |child| merges[child].cost));
+        }
+        // Adding 0 turns -0 into 0, so that costs sort by their bits.
+        merges[at].cost = cost + 0.0;
+    }
+    sizes
+}
+
 /// A borrowed linkage matrix in SciPy's format, with heights that never fall.
 #[derive(Clone, Copy, Debug)]
 pub struct Linkage<'a>(&'a [[f64; 4]]);
@@ -83,8 +99,10 @@ pub struct Linkage<'a>(&'a [[f64; 4]]);
 impl<'a> Linkage<'a> {
     /// Checks a matrix that came from elsewhere.
     pub fn new(linkage: &'a [[f64; 4]]) -> Result<Self> {
-        let (this, m) = (Self(linkage), linkage.len() + 1);
-        let (mut used, mut last) = (vec![false; 2 * m], 0.0);
+        let this = Self(linkage);
+        let m = linkage.len() + 1;
+        let mut used = vec![false; 2 * m];
+        let mut last = 0.0;
         for (at, &[a, b, height, size]) in linkage.iter().enumerate() {
             let mut take = |node: f64| {
                 (0.0..(m + at) as f64).contains(&node)
@@ -103,8 +121,28 @@ impl<'a> Linkage<'a> {
         Ok(this)
     }
 
-    fn leaf_count(&self) -> usize {
+    /// The number of rows that were clustered.
+    pub fn leaf_count(&self) -> usize {
         self.0.len() + 1
+    }
+
+    /// The height of each merge, ascending.
+    pub fn heights(&self) -> impl DoubleEndedIterator<Item = f64> {
+        self.0.iter().map(|row| row[2])
+    }
+
+    /// How many clusters are left by the merges at or below `height`.
+    pub fn clusters_at(&self, height: f64) -> usize {
+        self.leaf_count() - self.0.partition_point(|row| row[2] <= height)
+    }
+
+    /// The height that is shared by the last merge that a cut makes and the first that it leaves out,
+    /// if they are tied. Then other sets of this many `clusters` are as good.
+    pub fn tie_at(&self, clusters: usize) -> Option<f64> {
+        let made = self.leaf_count().checked_sub(clusters)?;
+        let last_made = self.0.get(made.checked_sub(1)?)?[2];
+        let first_left = self.0.get(made)?[2];
+        (last_made >= first_left * (1.0 - TIE)).then_some(first_left)
     }
 
     fn size(&self, node: usize) -> usize {
@@ -136,7 +174,8 @@ impl<'a> Linkage<'a> {
             children.into_iter().for_each(|child| top[child] = top[node]);
         }
         // Each cluster's weight, height and top node, in order of its first leaf.
-        let (mut found, mut place) = (Vec::with_capacity(clusters), vec![u32::MAX; 2 * m - 1]);
+        let mut found = Vec::with_capacity(clusters);
+        let mut place = vec![u32::MAX; 2 * m - 1];
         for (leaf, node) in top[..m].iter().map(|&node| node as usize).enumerate() {
             if place[node] == u32::MAX {
                 place[node] = found.len() as u32;
@@ -154,23 +193,22 @@ impl<'a> Linkage<'a> {
         let m = self.leaf_count();
         let mut starts = vec![0; 2 * m - 1];
         for (node, [left, right]) in self.downward() {
-            (starts[left], starts[right]) = (starts[node], starts[node] + self.size(left));
+            starts[left] = starts[node];
+            starts[right] = starts[node] + self.size(left);
         }
         let mut leaves = vec![0; m];
         starts[..m].iter().enumerate().for_each(|(leaf, &place)| leaves[place] = leaf);
         leaves
     }
 
-    /// For each merge, the sum of `values` over the nodes beneath it, itself left out. There is one
-    /// value a node, leaves first.
-    pub fn sums_below(&self, values: &[f64]) -> Result<Vec<f64>> {
+    /// For each merge, the sum of `value` over the nodes beneath it, itself left out.
+    pub(super) fn sums_below(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let m = self.leaf_count();
-        ensure_size("values, one a node", 2 * m - 1, values.len())?;
         let mut sums = Vec::with_capacity(m - 1);
         for row in self.0 {
-            let whole = |node: usize| values[node] + node.checked_sub(m).map_or(0.0, |at| sums[at]);
+            let whole = |node: usize| value(node) + node.checked_sub(m).map_or(0.0, |at| sums[at]);
             sums.push(whole(row[0] as usize) + whole(row[1] as usize));
         }
-        Ok(sums)
+        sums
     }
 }

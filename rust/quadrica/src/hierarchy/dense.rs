@@ -21,13 +21,16 @@ pub(super) struct Square {
 }
 
 impl Square {
+    /// The most clusters whose padded rows have a lane each.
     pub const MOST: usize = MOST_LANES - 8;
 
     /// `fill` writes the costs from one cluster to all. Costs must be under 1e150.
     pub fn new(weights: &[f64], mut fill: impl FnMut(usize, &mut [f64])) -> Self {
         // An odd number of cache lines keeps a column from landing in few cache sets.
-        let (len, stride) = (weights.len(), 8 * (weights.len().div_ceil(8) | 1));
-        let (costs, alive) = (Aligned::filled(NEVER, len * stride), (0..len as u32).collect());
+        let len = weights.len();
+        let stride = 8 * (weights.len().div_ceil(8) | 1);
+        let costs = Aligned::filled(NEVER, len * stride);
+        let alive = (0..len as u32).collect();
         let mut square = Self { stride, costs, weights: Aligned::filled(0.0, stride), alive, len };
         square.weights[..len].copy_from_slice(weights);
         for (i, row) in square.costs.chunks_exact_mut(stride).enumerate() {
@@ -38,7 +41,8 @@ impl Square {
     }
 
     pub fn of_points(clusters: &Centroids) -> Self {
-        let (m, n) = (clusters.len(), clusters.columns);
+        let m = clusters.len();
+        let n = clusters.columns;
         let mut blocks = Aligned::filled(0.0, m.next_multiple_of(BLOCK) * n);
         for i in 0..m {
             let cells = blocks[i / BLOCK * BLOCK * n + i % BLOCK..].iter_mut().step_by(BLOCK);
@@ -57,6 +61,7 @@ impl Square {
     }
 }
 
+/// The points whose distances are summed at once: four vectors of the widest instruction set.
 const BLOCK: usize = 32;
 
 /// Half the squared distance from `center` to each point, where the points are held by coordinate
@@ -94,7 +99,8 @@ fn row_minima_with<'a, S: Simd>(simd: S, square: &'a Square, queries: &'a [u32])
     let mut found = Vec::with_capacity(queries.len());
     for &query in queries {
         let row = &square.costs[query as usize * square.stride..][..square.len.next_multiple_of(8)];
-        let (mut cheapest, width) = (Cheapest::new(simd, query as usize), 8 / S::F64_LANES);
+        let mut cheapest = Cheapest::new(simd, query as usize);
+        let width = 8 / S::F64_LANES;
         for (costs, lanes) in
             S::as_simd_f64s(row).0.chunks_exact(width).zip(lanes::<S>().chunks_exact(width))
         {
@@ -112,22 +118,28 @@ fn row_minima_with<'a, S: Simd>(simd: S, square: &'a Square, queries: &'a [u32])
 #[inline(always)]
 fn merge_rows_with<'a, S: Simd>(_simd: S, square: &'a mut Square, pairs: &'a [Pair]) {
     let Square { stride, len, ref mut costs, ref mut weights, ref mut alive } = *square;
-    let (costs, weights, len) = (&mut **costs, &mut **weights, len.next_multiple_of(8));
+    let costs = &mut **costs;
+    let weights = &mut **weights;
+    let len = len.next_multiple_of(8);
     for pair in pairs {
-        let (kept, gone) = (pair.kept as usize, pair.gone as usize);
+        let kept = pair.kept as usize;
+        let gone = pair.gone as usize;
         let rows = [kept * stride..kept * stride + len, gone * stride..gone * stride + len];
         let [own, other] = costs.get_disjoint_mut(rows).expect("a pair is two slots");
         let both = [weights[kept], weights[gone]];
         for ((cost, &other), &third) in own.iter_mut().zip(&*other).zip(&*weights) {
-            *cost = super::condensed::recurrence(both, pair.cost, third, [*cost, other]);
+            *cost = super::condensed::lance_williams(both, pair.cost, third, [*cost, other]);
         }
-        (own[kept], own[gone]) = (NEVER, NEVER);
-        (weights[kept], weights[gone]) = (both[0] + both[1], 0.0);
+        own[kept] = NEVER;
+        own[gone] = NEVER;
+        weights[kept] = both[0] + both[1];
+        weights[gone] = 0.0;
         alive.remove(alive.partition_point(|&slot| slot < pair.gone));
         for &slot in &*alive {
             let cost = costs[kept * stride + slot as usize];
             let row = &mut costs[slot as usize * stride..];
-            (row[kept], row[gone]) = (cost, NEVER);
+            row[kept] = cost;
+            row[gone] = NEVER;
         }
     }
 }

@@ -13,11 +13,24 @@ use crate::{Control, Result};
 
 /// Up to this many clusters are one leaf, since scanning them beats any pruning.
 const LARGEST_LEAF: usize = 256;
+/// About this many clusters stay in cache while they are divided.
 const IN_CACHE: usize = 1 << 15;
+/// Enough cells for dividing them to outweigh handing half to another thread.
+const CELLS_A_TASK: usize = 4096;
+/// A task's queries times the square of the columns, with which a query's cost roughly grows; and
+/// the fewest queries, which are about one leaf's.
+const WORK_A_TASK: usize = 2048;
+const FEWEST_QUERIES: usize = 32;
+/// Rough cycles to bound a box and to scan a leaf, beyond their work for each coordinate.
+const BOX_CYCLES: f64 = 25.0;
+const LEAF_CYCLES: f64 = 30.0;
+/// No tree of slots that are numbered in 32 bits is deeper.
+const DEEPEST: usize = 32;
 /// Where empty slots are put. Real coordinates are under 1e51.
 const FAR: f64 = 1e100;
 
-/// The slots in a leaf: a power of two, unless there is only one leaf.
+/// The slots in a leaf: a power of two, unless there is only one leaf. Boxes prune less in more
+/// columns, so there leaves are larger.
 fn leaf_size(clusters: usize, columns: usize) -> usize {
     let usual = if columns <= 2 { 32 } else { 64 };
     if clusters <= LARGEST_LEAF.min(2 * usual * columns) {
@@ -49,26 +62,17 @@ fn divide(clusters: &Centroids, entries: &mut [u64], leaf: usize, control: Contr
         return Ok(());
     }
     let center = |entry: u64| clusters.center(entry as u32 as usize);
-    let step = (entries.len() / 16).max(2).min(entries.len().isqrt() * 4);
-    let (pivot, mut widest) = (center(entries[entries.len() / 2]), (0, 0.0));
-    for (j, pivot) in pivot.iter().enumerate() {
-        let sample = entries.iter().step_by(step).map(|&entry| center(entry)[j] - pivot);
-        let (sum, squares) =
-            sample.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));
-        let spread = squares - sum * sum / entries.len().div_ceil(step) as f64;
-        if spread > widest.1 {
-            widest = (j, spread);
-        }
-    }
+    let pivot = center(entries[entries.len() / 2]);
+    let widest = widest_column(clusters, entries, pivot);
     for entry in entries.iter_mut() {
         // The leading bits of a float order it, once those of negative ones are flipped.
-        let bits = (center(*entry)[widest.0] - pivot[widest.0]).to_bits();
+        let bits = (center(*entry)[widest] - pivot[widest]).to_bits();
         let key = bits ^ ((bits as i64 >> 63) as u64 | 1 << 63);
         *entry = key >> 32 << 32 | *entry & u64::from(u32::MAX);
     }
     let half = entries.len().div_ceil(leaf).next_power_of_two() / 2 * leaf;
     entries.select_nth_unstable(half);
-    let large = entries.len() * clusters.columns > 4096;
+    let large = entries.len() * clusters.columns > CELLS_A_TASK;
     let (left, right) = entries.split_at_mut(half);
     let half = |entries| divide(clusters, entries, leaf, control);
     if large {
@@ -76,6 +80,28 @@ fn divide(clusters: &Centroids, entries: &mut [u64], leaf: usize, control: Contr
     } else {
         half(left).and_then(|()| half(right))
     }
+}
+
+/// The column of greatest variance in a sample: 16 entries, or about a quarter of the root of many.
+#[inline(always)]
+fn widest_column(clusters: &Centroids, entries: &[u64], pivot: &[f64]) -> usize {
+    let step = (entries.len() / 16).max(2).min(entries.len().isqrt() * 4);
+    let mut widest = 0;
+    let mut greatest = 0.0;
+    for (j, pivot) in pivot.iter().enumerate() {
+        let sample = entries
+            .iter()
+            .step_by(step)
+            .map(|&entry| clusters.center(entry as u32 as usize)[j] - pivot);
+        let (sum, squares) =
+            sample.fold((0.0, 0.0), |(sum, squares), x| (sum + x, squares + x * x));
+        let spread = squares - sum * sum / entries.len().div_ceil(step) as f64;
+        if spread > greatest {
+            widest = j;
+            greatest = spread;
+        }
+    }
+    widest
 }
 
 /// A complete binary tree over clusters in [`spatial_order`]. Node 1 is the root.
@@ -95,18 +121,20 @@ pub(super) struct KdTree {
 struct Probe<'a> {
     slot: usize,
     center: &'a [f64],
+    /// `1/weight`.
     lightness: f64,
     best: Neighbour,
 }
 
 impl KdTree {
     pub fn new(clusters: &Centroids) -> Self {
-        let (n, leaf_size) = (clusters.columns, leaf_size(clusters.len(), clusters.columns));
+        let n = clusters.columns;
+        let leaf_size = leaf_size(clusters.len(), n);
         let used = clusters.len().div_ceil(leaf_size);
         let first_leaf = used.next_power_of_two();
         let empty = [vec![f64::INFINITY; n], vec![f64::NEG_INFINITY; n], vec![0.0]].concat();
-        let (leaves, boxes) =
-            (Aligned::filled(0.0, used * leaf_size * (n + 1)), empty.repeat(2 * first_leaf));
+        let leaves = Aligned::filled(0.0, used * leaf_size * (n + 1));
+        let boxes = empty.repeat(2 * first_leaf);
         let mut tree = Self { columns: n, leaf_size, first_leaf, leaves, boxes, dirty: Vec::new() };
         (0..used * leaf_size).for_each(|slot| tree.store(clusters, slot));
         tree.dirty.extend(first_leaf..first_leaf + used);
@@ -153,7 +181,7 @@ impl KdTree {
         control: Control,
     ) -> Result<Vec<Neighbour>> {
         let mut found = vec![Neighbour { slot: 0, cost: f64::MAX }; queries.len()];
-        let step = (2048 / (self.columns * self.columns)).max(32);
+        let step = (WORK_A_TASK / (self.columns * self.columns)).max(FEWEST_QUERIES);
         control.map(queries.chunks(step).zip(found.chunks_mut(step)), |(queries, found)| {
             search(self, clusters, queries, found);
             Ok(())
@@ -164,14 +192,15 @@ impl KdTree {
     /// Whether a typical query costs fewer than about `cycles`, judged by trying some.
     pub fn is_faster_than(&self, cycles: f64, clusters: &Centroids) -> bool {
         const TRIALS: usize = 32;
-        let (n, mut left) = (self.columns as f64, cycles * TRIALS as f64);
+        let n = self.columns as f64;
+        let mut left = cycles * TRIALS as f64;
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..if self.first_leaf > 1 { TRIALS } else { 0 } {
             let found = &mut [Neighbour { slot: 0, cost: f64::MAX }];
             let [boxes, leaves] =
                 search(self, clusters, &[rng.u32(..clusters.len() as u32)], found);
-            left -= boxes as f64 * (25.0 + n)
-                + leaves as f64 * (30.0 + self.leaf_size as f64 * (n + 4.0) / 3.0);
+            left -= boxes as f64 * (BOX_CYCLES + n)
+                + leaves as f64 * (LEAF_CYCLES + self.leaf_size as f64 * (n + 4.0) / 3.0);
             if left < 0.0 {
                 return false;
             }
@@ -191,7 +220,8 @@ fn refit_with<'a, S: Simd>(simd: S, tree: &'a mut KdTree) {
     while let Some(&first) = dirty.first() {
         let mut kept = 0;
         for at in 0..dirty.len() {
-            let (node, mut changed) = (dirty[at], false);
+            let node = dirty[at];
+            let mut changed = false;
             let (own, below) = boxes[node * width..].split_at_mut(width);
             let mut set =
                 |k: usize, value: f64| changed |= std::mem::replace(&mut own[k], value) != value;
@@ -199,17 +229,15 @@ fn refit_with<'a, S: Simd>(simd: S, tree: &'a mut KdTree) {
                 let cells =
                     &leaves[(node - first_leaf) * leaf_size * (n + 1)..][..leaf_size * (n + 1)];
                 for j in 0..=n {
-                    let (mut low, mut high) =
-                        (simd.splat_f64s(f64::INFINITY), simd.splat_f64s(f64::NEG_INFINITY));
+                    let mut low = simd.splat_f64s(f64::INFINITY);
+                    let mut high = simd.splat_f64s(f64::NEG_INFINITY);
                     for &x in cells
                         .chunks_exact(8 * (n + 1))
                         .flat_map(|eight| S::as_simd_f64s(&eight[8 * j..][..8]).0)
                     {
                         let present = simd.less_than_f64s(x, simd.splat_f64s(FAR));
-                        (low, high) = (
-                            simd.min_f64s(low, x),
-                            simd.max_f64s(high, simd.select_f64s(present, x, high)),
-                        );
+                        low = simd.min_f64s(low, x);
+                        high = simd.max_f64s(high, simd.select_f64s(present, x, high));
                     }
                     set(n + j, simd.reduce_max_f64s(high));
                     if j < n {
@@ -255,6 +283,7 @@ struct Searcher<'a, S: Simd, const N: usize> {
     simd: S,
     tree: &'a KdTree,
     costs: [f64; LARGEST_LEAF],
+    /// How many boxes, and how many leaves, have been looked at.
     visits: [usize; 2],
 }
 
@@ -280,13 +309,16 @@ impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
     #[inline(always)]
     fn least_cost(&mut self, node: usize, (low, high, lightness): (&[f64], &[f64], f64)) -> f64 {
         self.visits[0] += 1;
-        let (simd, n, (their_low, their_high, theirs)) =
-            (self.simd, self.columns(), self.bounds(node));
-        let (low, high) = (&low[..n], &high[..n]);
+        let simd = self.simd;
+        let n = self.columns();
+        let (their_low, their_high, theirs) = self.bounds(node);
+        let low = &low[..n];
+        let high = &high[..n];
         let whole = if N > 0 { 0 } else { n / S::F64_LANES };
         let mut squares = 0.0;
         if whole > 0 {
-            let (mut sum, zero) = (simd.splat_f64s(0.0), simd.splat_f64s(0.0));
+            let mut sum = simd.splat_f64s(0.0);
+            let zero = simd.splat_f64s(0.0);
             let ours = S::as_simd_f64s(low).0.iter().zip(S::as_simd_f64s(high).0);
             let others = S::as_simd_f64s(their_low).0.iter().zip(S::as_simd_f64s(their_high).0);
             for ((&low, &high), (&their_low, &their_high)) in ours.zip(others) {
@@ -308,17 +340,21 @@ impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
     #[inline(always)]
     fn scan(&mut self, leaf: usize, probe: &mut Probe) {
         self.visits[1] += 1;
-        let (simd, n, size) = (self.simd, self.columns(), self.tree.leaf_size);
+        let simd = self.simd;
+        let n = self.columns();
+        let size = self.tree.leaf_size;
         let cells = S::as_simd_f64s(&self.tree.leaves[leaf * size * (n + 1)..][..size * (n + 1)]).0;
         let count = size / S::F64_LANES;
         let costs = &mut S::as_mut_simd_f64s(&mut self.costs).0[..count];
         let (home, own_lane) = self.tree.locate(probe.slot);
-        let (never, center) = (simd.splat_f64s(f64::MAX), &probe.center[..n]);
-        let (width, mut fixed) = (8 / S::F64_LANES, [0.0; N]);
+        let never = simd.splat_f64s(f64::MAX);
+        let center = &probe.center[..n];
+        let width = 8 / S::F64_LANES;
+        let mut fixed = [0.0; N];
         // A local copy can stay in registers while the costs are stored.
         fixed.copy_from_slice(&center[..N]);
-        let (center, own_lightness) =
-            (if N > 0 { &fixed[..] } else { center }, simd.splat_f64s(probe.lightness));
+        let center = if N > 0 { &fixed[..] } else { center };
+        let own_lightness = simd.splat_f64s(probe.lightness);
         let own = simd.splat_f64s(if leaf == home { tagged(own_lane) } else { 0.0 });
         let mut cheapest = Cheapest::new(simd, own_lane);
         let eights = cells.chunks_exact(width * (n + 1)).zip(lanes::<S>().chunks_exact(width));
@@ -343,6 +379,32 @@ impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
             std::hint::select_unpredictable(found.cost < probe.best.cost, found, probe.best);
     }
 
+    /// Branch and bound under `root`, nearer child first. The `stack` holds nodes and their bounds.
+    #[inline(always)]
+    fn descend(&mut self, root: usize, probe: &mut Probe, stack: &mut [(usize, f64); DEEPEST + 2]) {
+        let first_leaf = self.tree.first_leaf;
+        let point = (probe.center, probe.center, probe.lightness);
+        stack[0] = (root, self.least_cost(root, point));
+        let mut height = usize::from(stack[0].1 < probe.best.cost);
+        while height > 0 {
+            height -= 1;
+            let (node, cost) = stack[height];
+            if cost >= probe.best.cost {
+                continue;
+            }
+            if node >= first_leaf {
+                self.scan(node - first_leaf, probe);
+                continue;
+            }
+            let costs = [self.least_cost(2 * node, point), self.least_cost(2 * node + 1, point)];
+            let near = usize::from(costs[1] < costs[0]);
+            for side in [1 - near, near] {
+                stack[height] = (2 * node + side, costs[side]);
+                height += usize::from(costs[side] < probe.best.cost);
+            }
+        }
+    }
+
     #[inline(always)]
     fn run(mut self, clusters: &Centroids, queries: &[u32], found: &mut [Neighbour]) -> [usize; 2] {
         let tree = self.tree;
@@ -355,22 +417,25 @@ impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
                 best,
             }
         };
-        let (mut uncles, mut stack) = ([(0, 0.0); 32], [(0, 0.0); 34]);
+        let mut uncles = [(0, 0.0); DEEPEST];
+        let mut stack = [(0, 0.0); DEEPEST + 2];
         let mut found = found;
         for group in
             queries.chunk_by(|&a, &b| tree.locate(a as usize).0 == tree.locate(b as usize).0)
         {
-            let (home, mut worst, answers);
-            (home, worst) = (tree.locate(group[0] as usize).0, 0.0f64);
-            (answers, found) = found.split_at_mut(group.len());
+            let home = tree.locate(group[0] as usize).0;
+            let answers = found.split_off_mut(..group.len()).expect("each query has an answer");
+            let mut worst = 0.0f64;
             for (&slot, answer) in group.iter().zip(answers.iter_mut()) {
                 let mut probe = probe(slot, *answer);
                 self.scan(home, &mut probe);
-                (*answer, worst) = (probe.best, worst.max(probe.best.cost));
+                *answer = probe.best;
+                worst = worst.max(probe.best.cost);
             }
             // The rest of the tree is the siblings of the leaf's ancestors. Most are too far from
             // the whole leaf, and are dismissed once for all its queries.
-            let (mut node, mut count) = (tree.first_leaf + home, 0);
+            let mut node = tree.first_leaf + home;
+            let mut count = 0;
             let own = self.bounds(node);
             while node > 1 {
                 uncles[count] = (node ^ 1, self.least_cost(node ^ 1, own));
@@ -379,28 +444,8 @@ impl<'a, S: Simd, const N: usize> Searcher<'a, S, N> {
             }
             for (&slot, answer) in group.iter().zip(answers) {
                 let mut probe = probe(slot, *answer);
-                let point = (probe.center, probe.center, probe.lightness);
                 for &(uncle, _) in &uncles[..count] {
-                    stack[0] = (uncle, self.least_cost(uncle, point));
-                    let mut height = usize::from(stack[0].1 < probe.best.cost);
-                    while height > 0 {
-                        height -= 1;
-                        let (node, cost) = stack[height];
-                        if cost >= probe.best.cost {
-                        } else if node >= tree.first_leaf {
-                            self.scan(node - tree.first_leaf, &mut probe);
-                        } else {
-                            let costs = [
-                                self.least_cost(2 * node, point),
-                                self.least_cost(2 * node + 1, point),
-                            ];
-                            let near = usize::from(costs[1] < costs[0]);
-                            for side in [1 - near, near] {
-                                stack[height] = (2 * node + side, costs[side]);
-                                height += usize::from(costs[side] < probe.best.cost);
-                            }
-                        }
-                    }
+                    self.descend(uncle, &mut probe, &mut stack);
                 }
                 *answer = probe.best;
             }

@@ -14,7 +14,8 @@ const TAG: u64 = 1 << 62;
 #[inline(always)]
 pub(super) fn lanes<S: Simd>() -> &'static [S::f64s] {
     static LANES: [u64; MOST_LANES] = {
-        let (mut lanes, mut lane) = ([0; MOST_LANES], 0);
+        let mut lanes = [0; MOST_LANES];
+        let mut lane = 0;
         while lane < MOST_LANES {
             lanes[lane] = TAG | lane as u64;
             lane += 1;

@@ -20,6 +20,7 @@
 //! ```
 
 mod brute_force;
+mod centers;
 mod centroids;
 mod condensed;
 mod dendrogram;
@@ -29,7 +30,10 @@ mod kdtree;
 mod lanes;
 mod points;
 mod reciprocal_nn;
+mod statistics;
 
+pub use centers::cluster_centers;
 pub use condensed::{Distances, ward_from_distances};
 pub use dendrogram::{Dendrogram, Linkage};
 pub use points::{Options, Search, ward};
+pub use statistics::CutStatistics;

@@ -1,7 +1,7 @@
 //! Ward on rows of coordinates: preparing them, and choosing the neighbour search.
 
 use super::brute_force::Products;
-use super::centroids::Centroids;
+use super::centroids::{Centroids, UNIT_SHARE};
 use super::dendrogram::{Dendrogram, ensure_leaves};
 use super::dense::Square;
 use super::kdtree::{KdTree, spatial_order};
@@ -22,6 +22,17 @@ const WEIGHTLESS_REACH: f64 = 1024.0;
 
 /// Up to this many rows of several columns, a matrix of all costs beats any search.
 const FEW: usize = 504;
+/// In up to this many columns the kd-tree prunes so well that the matrix wins only up to
+/// `FEW_A_COLUMN` rows for each, and identical rows pair off for less than hashing costs.
+const NARROW: usize = 4;
+const FEW_A_COLUMN: usize = 48;
+
+/// The least ratio of two positive weights, so that costs stay in range.
+const LEAST_WEIGHT_RATIO: f64 = 1e-100;
+/// Enough cells to outweigh handing them to a thread.
+const CELLS_A_TASK: usize = 1 << 16;
+/// A kd-tree of up to this many slots is a single leaf, which rebuilding would not speed up.
+const NOT_WORTH_REBUILDING: usize = 32;
 
 /// How neighbours are found. Without ties, all give the same tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +61,8 @@ pub fn ward(
     control: Control,
 ) -> Result<Dendrogram> {
     let Options { search } = options;
-    let (m, n) = (rows.len(), rows.columns());
+    let m = rows.len();
+    let n = rows.columns();
     rows.ensure_not_empty()?;
     ensure_leaves(m)?;
     ensure_memory(m as f64 * (3 * n + 16) as f64, || {
@@ -59,19 +71,11 @@ pub fn ward(
     rows.check(control)?;
     let (mut own_weights, weight_unit, least) = scaled_weights(weights, m)?;
 
-    // Identical rows are merged first, since a search would offer them all the same few partners.
-    // In few columns the kd-tree pairs them off for less than hashing costs.
-    let (mut merges, mut nodes): (_, Vec<u32>) = (Vec::with_capacity(m), (0..m as u32).collect());
+    let mut merges = Vec::with_capacity(m);
+    let mut nodes: Vec<u32> = (0..m as u32).collect();
     let mut distinct = None;
-    if search == Search::Products || (m > FEW && (n > 4 || seems_repetitive(rows))) {
-        let Groups { first, of_row } = Groups::of_rows(rows, control)?;
-        for (i, group) in of_row.into_iter().enumerate().filter(|&(i, group)| first[group] != i) {
-            let node = std::mem::replace(&mut nodes[first[group]], (m + merges.len()) as u32);
-            merges.push(Merge { nodes: [node, i as u32], cost: 0.0 });
-            own_weights[first[group]] += own_weights[i];
-        }
-        (nodes, own_weights) = first.iter().map(|&i| (nodes[i], own_weights[i])).unzip();
-        distinct = Some(first);
+    if search == Search::Products || (m > FEW && (n > NARROW || seems_repetitive(rows))) {
+        distinct = Some(merge_identical(rows, &mut nodes, &mut own_weights, &mut merges, control)?);
     }
     // No number of weightless rows adds up to this.
     let counts = |i: usize| own_weights[i] > 0.5 * least;
@@ -80,23 +84,35 @@ pub fn ward(
     drop(distinct);
 
     let clusters = Centroids { columns: n, centers, weights: own_weights };
-    if search == Search::Auto && clusters.len() <= if n >= 5 { FEW } else { 48 * n } {
+    let few = if n > NARROW { FEW } else { FEW_A_COLUMN * n };
+    if search == Search::Auto && clusters.len() <= few {
         agglomerate(&mut Square::of_points(&clusters), nodes, m, &mut merges, control)?;
     } else {
-        agglomerate(
-            &mut Points { clusters, search, index: Index::None },
-            nodes,
-            m,
-            &mut merges,
-            control,
-        )?;
+        let mut points = Points { clusters, search, index: Index::None };
+        agglomerate(&mut points, nodes, m, &mut merges, control)?;
     }
-    Dendrogram::from_merges(
-        merges,
-        weights,
-        |cost| (2.0 * cost).sqrt() * weight_unit.sqrt() * unit,
-        control,
-    )
+    let height = |cost: f64| (2.0 * cost).sqrt() * weight_unit.sqrt() * unit;
+    Dendrogram::from_merges(merges, weights, height, control)
+}
+
+/// Merges identical rows, since a search would offer them all the same few partners. Leaves a node
+/// and a weight for each distinct row, and gives the first row of each.
+fn merge_identical(
+    rows: Rows,
+    nodes: &mut Vec<u32>,
+    weights: &mut Vec<f64>,
+    merges: &mut Vec<Merge>,
+    control: Control,
+) -> Result<Vec<usize>> {
+    let Groups { first, of_row } = Groups::of_rows(rows, control)?;
+    for (i, group) in of_row.into_iter().enumerate().filter(|&(i, group)| first[group] != i) {
+        let node = std::mem::replace(&mut nodes[first[group]], (rows.len() + merges.len()) as u32);
+        merges.push(Merge { nodes: [node, i as u32], cost: 0.0 });
+        weights[first[group]] += weights[i];
+    }
+    *nodes = first.iter().map(|&i| nodes[i]).collect();
+    *weights = first.iter().map(|&i| weights[i]).collect();
+    Ok(first)
 }
 
 /// Weights of at most 2, with none 0; the unit that they are in; and the least that was not 0.
@@ -108,7 +124,7 @@ fn scaled_weights(weights: Option<&[f64]>, m: usize) -> Result<(Vec<f64>, f64, f
     ensure_range(
         "the least positive weight over the greatest",
         least,
-        least > 1e-100,
+        least > LEAST_WEIGHT_RATIO,
         "above 1e-100",
     )?;
     Ok((
@@ -129,7 +145,8 @@ fn scaled_centers(
     control: Control,
 ) -> Result<(Vec<f64>, f64)> {
     let n = rows.columns();
-    let (mut centers, step) = (vec![0.0; rows.len() * n], 1 + (1 << 16) / n);
+    let mut centers = vec![0.0; rows.len() * n];
+    let step = 1 + CELLS_A_TASK / n;
     let spans = control.map(
         pieces(0..rows.len(), step).zip(centers.chunks_mut(step * n)),
         |(task, out)| {
@@ -146,7 +163,8 @@ fn scaled_centers(
             Ok(spans)
         },
     )?;
-    let (mut origin, mut reach) = (Vec::with_capacity(n), 0.0f64);
+    let mut origin = Vec::with_capacity(n);
+    let mut reach = 0.0f64;
     for j in 0..n {
         let (low, high) = spans
             .iter()
@@ -155,8 +173,7 @@ fn scaled_centers(
         origin.push(if high - low <= low.abs().min(high.abs()) { low } else { 0.0 });
         reach = reach.max(high - origin[j]).max(origin[j] - low);
     }
-    // Large coordinates leave more room below them for tiny differences.
-    let unit = power_of_two(reach * 1e-50);
+    let unit = power_of_two(reach * UNIT_SHARE);
     let inverse = unit.recip();
     let bound = WEIGHTLESS_REACH * (reach * inverse);
     for row in centers.chunks_exact_mut(n) {
@@ -204,7 +221,10 @@ impl Space for Points {
     /// only favour the products more, so that choice is final.
     fn tidy(&mut self, alive: usize, control: Control) -> Result<Option<Vec<u32>>> {
         match self.index {
-            Index::Tree(_) if 5 * alive > 3 * self.clusters.len() || self.clusters.len() <= 32 => {
+            Index::Tree(_)
+                if 5 * alive > 3 * self.clusters.len()
+                    || self.clusters.len() <= NOT_WORTH_REBUILDING =>
+            {
                 return Ok(None);
             }
             Index::Products(_) => return Ok(None),

@@ -1,8 +1,10 @@
-//! The merge loop: find neighbours, merge every reciprocal pair, and repeat.
+//! The merge loop, by reciprocal nearest neighbours: find neighbours, merge every reciprocal pair,
+//! and repeat.
 //!
 //! A cluster's neighbour stays its nearest until one of the two is merged. When a round changes
-//! much, all clusters are swept for stale neighbours. When it changes little, only the chains from
-//! the changed clusters are followed, so that a round costs what it changes.
+//! much, all clusters are swept for stale neighbours. When it changes little, only the
+//! nearest-neighbour chains from the changed clusters are followed, so that a round costs what it
+//! changes.
 
 use crate::{Control, Result};
 
@@ -48,7 +50,12 @@ pub(super) trait Space {
     }
 }
 
+/// The round of change of a slot that has been emptied.
 const DEAD: u32 = u32::MAX;
+/// A sweep reads every slot, and is paid for once there has been a query for each this many.
+const SLOTS_A_QUERY: usize = 8;
+/// Once a round is sure of progress, a chain is followed for only this many links.
+const SHORT_CHAIN: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Slot {
@@ -80,7 +87,8 @@ impl Slots {
     /// them fall strictly along any chain, so that neither ties nor rounding can close a cycle.
     #[inline(always)]
     fn pair(&mut self, slot: u32, round: u32) -> Option<Pair> {
-        let (own, other) = (self.at(slot), self.at(self.at(slot).neighbour));
+        let own = self.at(slot);
+        let other = self.at(self.at(slot).neighbour);
         if !(self.is_fresh(slot) & (other.asked > other.changed) & (own.cost <= other.cost)) {
             return None;
         }
@@ -90,8 +98,56 @@ impl Slots {
         Some(pair)
     }
 
-    /// Slots in a new order, and the new number of each old one.
-    fn renumbered(&self, order: &[u32]) -> (Self, Vec<u32>) {
+    /// Follows nearest neighbours from `slot`, for at most this many `links`, to a reciprocal pair or
+    /// to a cluster whose neighbour is stale.
+    #[inline(always)]
+    fn follow_chain(
+        &mut self,
+        mut slot: u32,
+        links: usize,
+        round: u32,
+        pairs: &mut Vec<Pair>,
+        stale: &mut Vec<u32>,
+    ) {
+        for _ in 0..links {
+            if !self.is_fresh(slot) {
+                return stale.push(slot);
+            }
+            if let Some(pair) = self.pair(slot, round) {
+                return pairs.push(pair);
+            }
+            slot = self.at(slot).neighbour;
+        }
+    }
+
+    #[inline(always)]
+    fn is_alive(&self, slot: u32) -> bool {
+        self.at(slot).changed != DEAD
+    }
+
+    #[inline(always)]
+    fn set_neighbours(&mut self, queries: &[u32], found: Vec<Neighbour>, round: u32) {
+        for (&slot, found) in queries.iter().zip(found) {
+            let slot = &mut self.0[slot as usize];
+            slot.neighbour = found.slot;
+            slot.cost = found.cost;
+            slot.asked = round;
+        }
+    }
+
+    /// Adds the merged `pairs` to the tree of these `leaves`.
+    #[inline(always)]
+    fn record(&mut self, pairs: &[Pair], leaves: usize, merges: &mut Vec<Merge>) {
+        for &Pair { kept, gone, cost } in pairs {
+            let nodes = [self.at(kept).node, self.at(gone).node];
+            self.0[kept as usize].node = (leaves + merges.len()) as u32;
+            self.0[gone as usize].changed = DEAD;
+            merges.push(Merge { nodes, cost });
+        }
+    }
+
+    /// Puts the slots in a new order, and renumbers the `queries` to match.
+    fn renumber(&mut self, order: &[u32], queries: &mut Vec<u32>) {
         let mut new = vec![0; self.0.len()];
         order.iter().zip(0..).for_each(|(&old, slot)| new[old as usize] = slot);
         let moved = order.iter().map(|&old| {
@@ -100,7 +156,10 @@ impl Slots {
             let asked = if self.at(slot.neighbour).changed == DEAD { 0 } else { slot.asked };
             Slot { neighbour: new[slot.neighbour as usize], asked, ..*slot }
         });
-        (Self(moved.collect()), new)
+        self.0 = moved.collect();
+        let mut is_query = vec![false; order.len()];
+        queries.drain(..).for_each(|slot| is_query[new[slot as usize] as usize] = true);
+        gather(queries, order.len(), |slot| is_query[slot as usize]);
     }
 }
 
@@ -128,57 +187,37 @@ pub(super) fn agglomerate(
     }
     let unasked = |node| Slot { cost: 0.0, neighbour: 0, node, asked: 0, changed: 0 };
     let mut slots = Slots(nodes.into_iter().map(unasked).collect());
-    let (mut alive, at_first) = (slots.0.len(), slots.0.len() as f64);
+    let mut alive = slots.0.len();
+    let at_first = slots.0.len() as f64;
     let mut queries: Vec<u32> = (0..alive as u32).collect();
-    let (mut pairs, mut next, mut unswept) = (Vec::new(), Vec::new(), 0);
-    for round in 1.. {
-        if alive < 2 {
-            break;
-        }
+    let mut pairs = Vec::new();
+    let mut stale = Vec::new();
+    let mut unswept = 0;
+    let mut round = 0;
+    while alive > 1 {
+        round += 1;
         if let Some(order) = space.tidy(alive, control)? {
-            let new;
-            (slots, new) = slots.renumbered(&order);
-            let mut asked = vec![false; alive];
-            queries.drain(..).for_each(|slot| asked[new[slot as usize] as usize] = true);
-            gather(&mut queries, alive, |slot| asked[slot as usize]);
+            slots.renumber(&order, &mut queries);
         }
-        for (&slot, found) in queries.iter().zip(space.nearest(&queries, control)?) {
-            let slot = &mut slots.0[slot as usize];
-            (slot.neighbour, slot.cost, slot.asked) = (found.slot, found.cost, round);
-        }
+        slots.set_neighbours(&queries, space.nearest(&queries, control)?, round);
 
-        pairs.clear();
         unswept += queries.len();
-        let sweep = space.likes_batches() || 8 * unswept >= slots.0.len();
+        let sweep = space.likes_batches() || SLOTS_A_QUERY * unswept >= slots.0.len();
         if sweep {
             pairs.extend(queries.iter().filter_map(|&slot| slots.pair(slot, round)));
         }
         for &start in &queries {
             // One chain followed to its end is enough to make sure of progress.
-            let needed = pairs.is_empty() && next.is_empty();
-            if sweep && !needed {
+            let has_progress = !(pairs.is_empty() && stale.is_empty());
+            if sweep && has_progress {
                 break;
             }
-            let mut slot = start;
-            for _ in 0..if needed { usize::MAX } else { 4 } {
-                if !slots.is_fresh(slot) {
-                    next.push(slot);
-                    break;
-                } else if let Some(pair) = slots.pair(slot, round) {
-                    pairs.push(pair);
-                    break;
-                }
-                slot = slots.at(slot).neighbour;
-            }
+            let links = if has_progress { SHORT_CHAIN } else { usize::MAX };
+            slots.follow_chain(start, links, round, &mut pairs, &mut stale);
         }
 
         space.merge(&mut pairs, control)?;
-        for &Pair { kept, gone, cost } in &pairs {
-            let nodes = [slots.at(kept).node, slots.at(gone).node];
-            slots.0[kept as usize].node = (leaves + merges.len()) as u32;
-            slots.0[gone as usize].changed = DEAD;
-            merges.push(Merge { nodes, cost });
-        }
+        slots.record(&pairs, leaves, merges);
         alive -= pairs.len();
         control.report(1.0 - alive as f64 / at_first);
 
@@ -186,15 +225,16 @@ pub(super) fn agglomerate(
         if sweep {
             unswept = 0;
             gather(&mut queries, slots.0.len(), |slot| {
-                (slots.at(slot).changed != DEAD) & !slots.is_fresh(slot)
+                slots.is_alive(slot) & !slots.is_fresh(slot)
             });
         } else {
             queries.extend(pairs.iter().map(|pair| pair.kept));
-            queries.extend(next.iter().filter(|&&slot| slots.at(slot).changed != DEAD));
+            queries.extend(stale.iter().filter(|&&slot| slots.is_alive(slot)));
             queries.sort_unstable();
             queries.dedup();
         }
-        next.clear();
+        pairs.clear();
+        stale.clear();
     }
     Ok(())
 }
