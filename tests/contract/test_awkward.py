@@ -1,6 +1,6 @@
 """Seeded awkward inputs and damaged files. For a longer run, set how many of each:
 
-QUADRICA_AWKWARD=100000 QUADRICA_DAMAGED=20000 pytest tests/test_awkward.py
+QUADRICA_AWKWARD=100000 QUADRICA_DAMAGED=20000 pytest tests/contract/test_awkward.py
 """
 
 import os
