@@ -139,6 +139,9 @@ impl Distribution {
 
 /// Up to this first shape, [`Tail`]'s finite sum is short enough to prefer to a continued fraction.
 const LONGEST_SUM: f64 = 500.0;
+/// The continued fraction's factor is a difference of log-gammas, which loses about as many digits as
+/// the second shape has. From this shape on, the loss is worth avoiding.
+const LOSSY_SHAPE: f64 = 1e4;
 
 /// A tail of the beta distribution at the value whose odds, `x / (1 - x)`, are given. Odds keep
 /// their digits at both ends.
@@ -152,6 +155,11 @@ fn odds_probability(side: Side, a: f64, b: f64, odds: f64) -> f64 {
     match side {
         Side::Upper if is_short_sum => Tail::new((2.0 * a) as usize, b).at(odds.ln_1p(), x),
         Side::Upper => beta_reg(b, a, complement),
+        Side::Lower if is_short_sum && b >= LOSSY_SHAPE => {
+            // Taking the sum from 1 magnifies its rounding by `a / lower`, which is mostly under `b`.
+            let lower = 1.0 - odds_probability(Side::Upper, a, b, odds);
+            if lower * b > a { lower } else { beta_reg(a, b, x) }
+        }
         Side::Lower => beta_reg(a, b, x),
     }
 }

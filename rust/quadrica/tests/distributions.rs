@@ -44,3 +44,15 @@ fn the_ends_are_exact_and_nonsense_is_nan() {
     assert!(ChiSquared { dof: 0.0 }.quantile(0.5).is_nan());
     assert!(StudentT { dof: 3.0 }.quantile(1.5).is_nan());
 }
+
+#[test]
+fn lower_quantiles_keep_their_digits_at_many_degrees_of_freedom() {
+    for denominator in [1e11, 1e14] {
+        for level in [1e-2, 0.3, 0.5] {
+            for numerator in [1.0, 2.0, 5.0] {
+                let limit = ChiSquared { dof: numerator }.quantile(level) / numerator;
+                assert_close(F { numerator, denominator }.quantile(level), limit);
+            }
+        }
+    }
+}
