@@ -385,13 +385,31 @@ def test_a_missing_group_in_a_list_is_refused():
         q.fit_growth_batch([0, 1], [1, 2], groups=["a", float("nan")])
 
 
-def test_a_band_needs_no_refit(monkeypatch):
+def test_a_band_needs_no_refit(monkeypatch, tmp_path):
     fit = q.fit_growth(T, NOISY)
-    reopened = pickle.loads(pickle.dumps(fit))
-    expected = reopened.band(T)
+    curve = q.GrowthCurve().fit(T[:, None], NOISY)
+    q.save(curve, tmp_path / "curve.quadrica")
     monkeypatch.delattr(q._core, "fit_growth")
-    assert_array_equal(fit.band(T), expected)
-    assert_array_equal(reopened.band(T), expected)
+    expected = fit.band(T)
+    assert np.isfinite(expected).all()
+    assert_array_equal(pickle.loads(pickle.dumps(fit)).band(T), expected)
+    assert_array_equal(q.load(tmp_path / "curve.quadrica").result_.band(T), expected)
+
+
+def test_a_fit_saved_without_its_covariance_finds_it_again():
+    fit = q.fit_growth(T, NOISY)
+    state = fit.__getstate__()
+    del state["covariance"]
+    reopened = q.GrowthFit()
+    reopened.__setstate__(state)
+    assert_array_equal(reopened.band(T), fit.band(T))
+
+
+def test_a_damaged_covariance_is_refused():
+    state = q.fit_growth(T, NOISY).__getstate__()
+    state["covariance"]["matrix"].pop()
+    with pytest.raises(ValueError, match="covariance is damaged"):
+        q.GrowthFit().__setstate__(state)
 
 
 def test_a_refused_curve_is_saved_with_its_reason():

@@ -92,6 +92,7 @@ class GrowthFit(Results):
             "settings": self._settings._asdict(),
             "dated": self._dated,
             "numbers": to_saved(self._records),
+            "covariance": None if self._covariance is None else self._covariance.to_parts(),
             "hotelling": [self.m_crossing, self.m_mean],
             "refusal": self._refusal,
         }
@@ -107,6 +108,8 @@ class GrowthFit(Results):
         self._settings = Settings.of(**settings)
         self._dated = bool(state["dated"])
         self._records = from_saved(state["numbers"])
+        parts = state.get("covariance")
+        self._covariance = None if parts is None else _core.CurveCovariance.from_parts(parts)
         self.m_crossing, self.m_mean = (as_number(m, "m") for m in state["hotelling"])
         self._refusal = str(state["refusal"])
         if len(self.t) != len(self.y):
@@ -140,7 +143,7 @@ class GrowthFit(Results):
         times = like_times(t, self._dated)
         level = as_level(level)
         if self._covariance is None and self.status in WITH_CURVE:
-            # A saved fit holds its readings, and not the covariance.
+            # Files of format 1 hold the readings, and not the covariance.
             self._covariance = _core.fit_growth(self._readings, self._settings)["covariance"]
         limits = _core.growth_band(
             self._records, self._covariance, self._settings, times.ravel(), kind, level

@@ -16,7 +16,7 @@ Records: TypeAlias = NDArray[np.void]
 #: A record's status is a position in this.
 STATUSES = tuple(_core.growth_statuses())
 #: The statuses that come with a curve and estimates.
-WITH_CURVE = ("ok", "unsaturated")
+WITH_CURVE = tuple(_core.growth_statuses_with_curve())
 PARAMETERS = ("capacity", "rate", "midpoint", "baseline", "shape")
 
 #: Each field's key in saved files, which must not change.

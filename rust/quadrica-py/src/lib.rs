@@ -63,8 +63,9 @@ mod _core {
     #[pymodule_export]
     use crate::growth::{
         CurveCovariance, better_baseline, blank_growth_records, fit_growth, fit_growth_batch,
-        growth_band, growth_derived, growth_profile_intervals, growth_statuses, growth_times_to,
-        growth_values, growth_wald_intervals, hotelling,
+        growth_band, growth_derived, growth_profile_intervals, growth_statuses,
+        growth_statuses_with_curve, growth_times_to, growth_values, growth_wald_intervals,
+        hotelling,
     };
 
     #[pymodule_export]

@@ -7,7 +7,7 @@ use numpy::ndarray::Ix1;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use quadrica::growth::{self as kernel, Band, Fit, Fitter, Parameter};
+use quadrica::growth::{self as kernel, Band, Curve, Fit, Fitter, Parameter, Status};
 
 use self::arguments::{Batch, Derived, Method, Readings, Settings};
 use self::record::{Record, STATUSES};
@@ -35,15 +35,51 @@ pub fn growth_statuses() -> Vec<&'static str> {
     STATUSES.iter().map(|&(name, _)| name).collect()
 }
 
+/// The names of the statuses that come with a curve and estimates.
+#[pyfunction]
+pub fn growth_statuses_with_curve() -> Vec<&'static str> {
+    let with_curve = STATUSES.iter().filter(|(_, status)| status.is_some_and(Status::has_curve));
+    with_curve.map(|&(name, _)| name).collect()
+}
+
 /// This many records of no fit.
 #[pyfunction]
 pub fn blank_growth_records(py: Python<'_>, count: usize) -> Array<'_, Record> {
     vec![Record::refused(); count].into_pyarray(py)
 }
 
-/// Python only keeps it, to hand back for a band.
+/// Python only keeps and saves it, to hand back for a band.
 #[pyclass(frozen, module = "quadrica._core")]
 pub struct CurveCovariance(kernel::CurveCovariance);
+
+/// The names of these fields are keys in saved files, and must not change.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+struct CovarianceParts {
+    reference_time: f64,
+    time_scale: f64,
+    coordinates: [f64; 5],
+    unit: f64,
+    matrix: [[f64; 5]; 5],
+}
+
+#[pymethods]
+impl CurveCovariance {
+    fn to_parts(&self) -> CovarianceParts {
+        let kernel::CurveCovariance { curve, unit, matrix } = self.0;
+        let Curve { reference_time, time_scale, coordinates } = curve;
+        CovarianceParts { reference_time, time_scale, coordinates, unit, matrix }
+    }
+
+    #[staticmethod]
+    fn from_parts(parts: &Bound<PyAny>) -> PyResult<Self> {
+        let CovarianceParts { reference_time, time_scale, coordinates, unit, matrix } = parts
+            .extract()
+            .map_err(|_| PyValueError::new_err("the fit's covariance is damaged"))?;
+        let curve = Curve { reference_time, time_scale, coordinates };
+        Ok(Self(kernel::CurveCovariance { curve, unit, matrix }))
+    }
+}
 
 #[derive(IntoPyObject)]
 pub struct FittedCurve<'py> {
