@@ -145,6 +145,8 @@ pub fn cluster_centers<'py>(
     let rows = table.rows()?;
     let labels = labels.as_slice()?;
     let weights = optional(&weights)?;
-    let centers = py.detach(|| kernel::cluster_centers(rows, labels, weights)).map_err(raise)?;
+    let work = rows.len() as f64 * rows.columns() as f64;
+    let centers = Run::single()
+        .go(py, work, |control| kernel::cluster_centers(rows, labels, weights, control))?;
     Ok(grid(py, centers, rows.columns()))
 }

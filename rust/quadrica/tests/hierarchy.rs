@@ -1,6 +1,8 @@
 //! Ward's tree through the crate's public surface, against merging by sums of squares that are worked
 //! out afresh from the rows.
 
+use std::sync::atomic::AtomicBool;
+
 use nalgebra::{DMatrix, RowDVector};
 use quadrica::hierarchy::{
     Dendrogram, Distances, Linkage, Options, Search, cluster_centers, ward, ward_from_distances,
@@ -165,7 +167,8 @@ fn clusters_fall_in_weight_lie_together_and_are_centred_on_their_means() -> Resu
         let labels = tree.view().cut(k, Some(weights))?;
         assert_eq!(tree.view().leaves().chunk_by(|&a, &b| labels[a] == labels[b]).count(), k);
 
-        let centers = cluster_centers((&sample.x).into(), &labels, Some(weights))?;
+        let centers =
+            cluster_centers((&sample.x).into(), &labels, Some(weights), Control::default())?;
         assert_eq!(centers.len(), 3 * k);
         for (center, rows) in centers.chunks(3).zip(&cut) {
             center.iter().zip(&sample.mean(rows)).for_each(|(&a, &b)| assert_close(a, b));
@@ -178,7 +181,13 @@ fn clusters_fall_in_weight_lie_together_and_are_centred_on_their_means() -> Resu
 fn rows_without_weight_move_no_centre_but_their_own() -> Result<()> {
     let x = DMatrix::from_column_slice(5, 1, &[1.0, 2.0, 1e200, 4.0, 8.0]);
     let weights = [1.0, 3.0, 0.0, 0.0, 0.0];
-    assert_eq!(cluster_centers((&x).into(), &[0, 0, 0, 1, 1], Some(&weights))?, [1.75, 6.0]);
+    assert_eq!(
+        cluster_centers((&x).into(), &[0, 0, 0, 1, 1], Some(&weights), Control::default())?,
+        [1.75, 6.0]
+    );
+    let cancel = AtomicBool::new(true);
+    let cancelled = Control::default().cancel_on(&cancel);
+    assert_eq!(cluster_centers((&x).into(), &[0; 5], None, cancelled), Err(Error::Cancelled));
     Ok(())
 }
 
@@ -211,7 +220,7 @@ fn bad_trees_cuts_and_labels_are_refused() -> Result<()> {
 
     let x = DMatrix::<f64>::zeros(3, 1);
     for labels in [&[0, 1][..], &[0, 2, 2], &[0, 1, usize::MAX]] {
-        assert!(cluster_centers((&x).into(), labels, None).is_err());
+        assert!(cluster_centers((&x).into(), labels, None, Control::default()).is_err());
     }
     Ok(())
 }

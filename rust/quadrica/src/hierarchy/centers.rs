@@ -1,14 +1,23 @@
 //! The centres of the clusters of a cut, in one pass over the rows.
 
-use crate::Result;
+use crate::control::pieces;
 use crate::data::rows::Rows;
 use crate::data::sample::check_weights;
 use crate::error::{ensure_range, ensure_size};
+use crate::{Control, Result};
+
+/// About a millisecond's work, between two looks at whether the call was cancelled.
+const CELLS_A_CHECK: usize = 1 << 20;
 
 /// The weighted mean of each cluster's rows, one cluster after another. The `labels` must use every
 /// number from 0 to their greatest, as those of [`Linkage::cut`](super::Linkage::cut) do. A cluster
 /// made only of rows of weight 0 is centred on them all the same.
-pub fn cluster_centers(rows: Rows, labels: &[usize], weights: Option<&[f64]>) -> Result<Vec<f64>> {
+pub fn cluster_centers(
+    rows: Rows,
+    labels: &[usize],
+    weights: Option<&[f64]>,
+    control: Control,
+) -> Result<Vec<f64>> {
     rows.ensure_not_empty()?;
     ensure_size("labels, one a row", rows.len(), labels.len())?;
     weights.map_or(Ok(()), |weights| check_weights(weights, rows.len()))?;
@@ -32,10 +41,16 @@ pub fn cluster_centers(rows: Rows, labels: &[usize], weights: Option<&[f64]>) ->
     let origins: Vec<f64> =
         members.iter().flat_map(|&i| (0..n).map(move |j| rows.get(i, j))).collect();
     let mut offsets = vec![0.0; origins.len()];
-    for (i, (&label, share)) in labels.iter().zip(shares).enumerate() {
-        for j in 0..n {
-            offsets[label * n + j] += (rows.get(i, j) - origins[label * n + j]) * share;
+    for piece in pieces(0..rows.len(), CELLS_A_CHECK.div_ceil(n)) {
+        control.check()?;
+        for i in piece.clone() {
+            let start = labels[i] * n;
+            let share = shares[i];
+            for j in 0..n {
+                offsets[start + j] += (rows.get(i, j) - origins[start + j]) * share;
+            }
         }
+        control.report(piece.end as f64 / rows.len() as f64);
     }
     Ok(origins.iter().zip(offsets).map(|(origin, offset)| origin + offset).collect())
 }
