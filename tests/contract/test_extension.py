@@ -172,3 +172,34 @@ def test_a_table_of_results():
     assert table.to_frame().loc["q"].tolist() == [2, "y"]
     assert repr(table).split() == ["who", "n", "<b>", "p", "1", "x", "q", "2", "y"]
     assert "<th>&lt;b&gt;</th>" in table.to_html()
+
+
+class OwnQDA(base.QuadraticClassifier):
+    def fit(self, X, y):
+        rows = base.rows.training(X)
+        self.classes_, moments = rows.class_moments(y)
+        width = moments.means.shape[1]
+        self.class_count_ = moments.weights
+        self.ranks_ = np.full(len(self.classes_), width)
+        self.pooling_ = np.zeros(len(self.classes_))
+        shapes = list(map(base.Ellipsoid, moments.means, moments.covariances))
+        intercepts = -0.5 * np.linalg.slogdet(moments.covariances)[1]
+        self.set_rule(shapes, intercepts, range(width), rows.table.names)
+        self.remember_columns(rows.table)
+        return self
+
+
+def test_a_quadratic_classifier_needs_only_public_types():
+    model = OwnQDA().fit(X, Y)
+    assert isinstance(model.decision_rule(), base.DecisionRule)
+    assert model.ellipsoids_[0].feature_names == tuple(X.columns)
+    assert_array_equal(model.predict(X), q.create("qda").fit(X, Y).predict(X))
+
+
+def test_the_optional_parts_of_base_load_on_demand(python):
+    script = """
+        import sys
+        from quadrica import base
+        print("matplotlib" in sys.modules, base.plots.__name__, base.partitions.__name__)
+    """
+    assert python(script) == "False quadrica.base.plots quadrica.base.partitions"

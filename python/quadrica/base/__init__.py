@@ -13,12 +13,15 @@
 from typing import TYPE_CHECKING
 
 from .._backends.moments import Moments
+from .._core import DecisionRule
 from .._on_demand import loader
 from . import checks, formatting, rows, saved
 from ._ellipsoid import Ellipsoid
 from ._table import Table
 
 if TYPE_CHECKING:
+    from . import partitions as partitions
+    from . import plots as plots
     from ._classifier import Classifier, KernelClassifier, Probabilities
     from ._estimator import Estimator
     from ._linear import NEVER, Functions, LinearClassifier
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "NEVER",
     "Classifier",
+    "DecisionRule",
     "Ellipsoid",
     "Estimator",
     "Functions",
@@ -53,4 +57,6 @@ __getattr__ = loader(
         "._quadratic": ["QuadraticClassifier"],
         "._scatter": ["ScatterEstimator"],
     },
+    # These need optional packages, so they are not in `__all__`.
+    submodules=["partitions", "plots"],
 )

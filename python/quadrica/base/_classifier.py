@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from .. import _core
 from .._backends.lazy import rowwise
+from .._core import DecisionRule
 from .._runtime import Job
 from .._validation.labels import labels_at, share_right, tally_right
 from .._validation.tables import Data, Floats, Indices, is_lazy
@@ -104,7 +104,7 @@ class KernelClassifier(Classifier):
 
     used_columns_: Indices
 
-    def decision_rule(self) -> _core.DecisionRule:
+    def decision_rule(self) -> DecisionRule:
         """The core's form of the fitted model. A subclass gives it, as by `Functions.rule`."""
         raise NotImplementedError
 

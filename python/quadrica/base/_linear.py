@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._backends.lazy import rowwise
+from .._core import DecisionRule
 from .._runtime import Job
 from .._validation.tables import Data, Floats, Indices
 from . import saved
@@ -76,7 +77,7 @@ class LinearClassifier(KernelClassifier):
         functions = self.functions()
         return functions.never_predicting(weightless) if any(weightless) else functions
 
-    def decision_rule(self) -> _core.DecisionRule:
+    def decision_rule(self) -> DecisionRule:
         """The rule of the fitted functions, under which a class without weight always loses."""
         return self._deciding_functions().rule()
 

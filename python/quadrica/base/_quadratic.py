@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import _core
+from .._core import DecisionRule
 from .._validation.tables import Floats, Indices
 from . import saved
 from ._classifier import Probabilities
@@ -39,26 +39,26 @@ class QuadraticClassifier(Probabilities):
 
     def set_rule(
         self,
-        ellipsoids: list[_core.Ellipsoid],
+        ellipsoids: list[Ellipsoid],
         intercepts: list[float],
         columns: list[int],
         names: tuple[str, ...] | None,
     ) -> None:
-        """Keep each class's intercept, and the ``kernel`` of its `Ellipsoid`.
+        """Keep each class's `Ellipsoid` and intercept.
 
         The ellipsoids span the ``columns`` at these positions. ``names`` are those of all columns.
         """
         used = names and tuple(names[j] for j in columns)
-        self.ellipsoids_ = [Ellipsoid.from_kernel(kernel, used) for kernel in ellipsoids]
+        self.ellipsoids_ = [Ellipsoid.from_kernel(shape.kernel, used) for shape in ellipsoids]
         self.intercepts_ = np.array(intercepts, dtype=np.float64)
         self.used_columns_ = np.array(columns, dtype=np.intp)
 
-    def decision_rule(self) -> _core.DecisionRule:
+    def decision_rule(self) -> DecisionRule:
         """The rule of the ellipsoids and intercepts that `set_rule` kept."""
         kernels = [ellipsoid.kernel for ellipsoid in self.ellipsoids_]
         intercepts = self.intercepts_.tolist()
         columns = self.used_columns_.tolist()
-        return _core.DecisionRule.quadratic(kernels, intercepts, columns, self.n_features_in_)
+        return DecisionRule.quadratic(kernels, intercepts, columns, self.n_features_in_)
 
     def typical_row(self) -> Floats:
         """The mean of the centres of the classes that have weight."""

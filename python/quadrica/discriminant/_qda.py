@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
-from ..base import Moments, QuadraticClassifier, formatting, saved
+from ..base import Ellipsoid, Moments, QuadraticClassifier, formatting, saved
 from ..base.checks import Data, Floats, InputTable, Labels
 from ..base.rows import Job
 from ._gaussian import GaussianClassifier
@@ -59,7 +59,8 @@ class QuadraticDiscriminant(GaussianClassifier, QuadraticClassifier):
     def _solve(self, moments: Moments, table: InputTable, labels: Labels) -> None:
         with Job(None, self.n_jobs) as run:
             fit = _core.quadratic(moments.kernel, self._priors(), self._shrinkage(), run)
-        self.set_rule(fit["ellipsoids"], fit["intercepts"], fit["columns"], table.names)
+        ellipsoids = [Ellipsoid.from_kernel(kernel, None) for kernel in fit["ellipsoids"]]
+        self.set_rule(ellipsoids, fit["intercepts"], fit["columns"], table.names)
         self.separating_columns_ = np.array(fit["separating"], dtype=np.intp)
         self.priors_ = np.array(fit["priors"])
         self.shrinkage_ = np.array(fit["shrinkage"])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from ..base import NEVER, QuadraticClassifier, formatting, saved
+from ..base import NEVER, Ellipsoid, QuadraticClassifier, formatting, saved
 from ..base.checks import (
     Classes,
     Data,
@@ -68,7 +68,7 @@ class _Base(QuadraticClassifier):
         _insert_weightless(fit, labels.has_weight)
         classes = fit["classes"]
         warn_unless_converged(max(c["gap"] for c in classes), self.tol, "A class's ellipsoid")
-        ellipsoids = [c["ellipsoid"] for c in classes]
+        ellipsoids = [Ellipsoid.from_kernel(c["ellipsoid"], None) for c in classes]
         self.set_rule(ellipsoids, fit["intercepts"], fit["columns"], table.names)
         self.classes_ = labels.names
         self.beta_ = betas
