@@ -110,7 +110,8 @@ pub fn raise(error: Error) -> PyErr {
     }
 }
 
-/// What Python calls a parameter or a count that the crate names.
+/// What Python calls a parameter or a count that the crate names. These match the crate's words, so
+/// `tests/contract/test_messages.py` provokes each one.
 fn python_name(name: &'static str) -> &'static str {
     match name {
         "starts" => "n_starts",
@@ -152,7 +153,9 @@ fn in_python_terms(error: &Error) -> String {
         Error::PooledMoments | Error::DiagonalMoments => {
             format!("{error}; take them with keep='classes'")
         }
-        Error::EmptyMoments => "a summary needs a class, a column, and positive units".into(),
+        Error::WorkingSetTooSmall => {
+            format!("{error} with dask.config.set({{'quadrica.working-set': numbers}})")
+        }
         Error::TooFewRows { rows, columns, needed } => format!(
             "a robust fit to {columns} columns needs at least {needed} rows, but n_samples={rows}"
         ),
