@@ -205,10 +205,10 @@ impl WhiteningPasses for DistributedRows<'_> {
     }
 
     fn stack(&self, scaling: &Scaling, _: Control) -> Result<DMatrix<f64>> {
-        let Reply::Stack(stack) = self.ask(0, None, Query::Stack(scaling.clone()))? else {
+        let Reply::Tsqr(triangle) = self.ask(0, None, Query::Tsqr(scaling.clone()))? else {
             return Err(garbled());
         };
-        Ok(stack)
+        Ok(triangle)
     }
 
     fn residual(&self, metric: &Metric, _: Control) -> Result<f64> {

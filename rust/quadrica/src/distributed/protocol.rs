@@ -82,7 +82,7 @@ pub(crate) enum Query {
     /// The scale of each column about `origin`.
     Units { columns: Vec<usize>, origin: Vec<f64> },
     /// The triangular factor of the rows, by TSQR.
-    Stack(Scaling),
+    Tsqr(Scaling),
     /// How far any row is from the metric's affine hull.
     Residual(Metric),
     /// The number of rows on the metric's hull.
@@ -126,17 +126,18 @@ pub(crate) struct Census {
 /// Sums and extremes over rows, given a threshold for their scores.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
 pub(crate) struct Tally {
+    /// The Frank-Wolfe gap of the rows above the threshold:
     /// `Σ (cap - weight) · max(score - threshold, 0)`.
-    pub rise: f64,
-    /// `Σ weight · max(threshold - score, 0)`.
-    pub fall: f64,
+    pub gap_above: f64,
+    /// That of the rows below it: `Σ weight · max(threshold - score, 0)`.
+    pub gap_below: f64,
     /// `Σ cap · max(score - threshold, 0)`.
     pub tail: f64,
     /// `Σ weight`.
     pub held: f64,
     /// The highest score of a row with room, and the lowest of a row with weight.
-    pub peak: f64,
-    pub trough: f64,
+    pub highest_with_room: f64,
+    pub lowest_with_weight: f64,
     /// As `Dual` has them, at the threshold.
     pub highest_clipped_score: f64,
     pub penalty: f64,
@@ -150,7 +151,7 @@ pub(crate) struct Tally {
 pub(crate) enum Reply {
     Census(Census),
     Greatest(Vec<f64>),
-    Stack(DMatrix<f64>),
+    Tsqr(DMatrix<f64>),
     Count(usize),
     Rows(RowsReply),
 }
@@ -210,8 +211,8 @@ fn merged(replies: Vec<Reply>) -> Result<Option<Reply>> {
             (Some(Reply::Greatest(a)), Reply::Greatest(b)) => {
                 Reply::Greatest(a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect())
             }
-            (Some(Reply::Stack(a)), Reply::Stack(b)) => {
-                Reply::Stack(tsqr::merged(&[a, b], Control::default().serial())?)
+            (Some(Reply::Tsqr(a)), Reply::Tsqr(b)) => {
+                Reply::Tsqr(tsqr::merged(&[a, b], Control::default().serial())?)
             }
             (Some(Reply::Count(a)), Reply::Count(b)) => Reply::Count(a + b),
             (Some(Reply::Rows(a)), Reply::Rows(b)) => {
@@ -249,12 +250,12 @@ impl Census {
 impl Tally {
     fn merged(self, other: Self) -> Self {
         Self {
-            rise: self.rise + other.rise,
-            fall: self.fall + other.fall,
+            gap_above: self.gap_above + other.gap_above,
+            gap_below: self.gap_below + other.gap_below,
             tail: self.tail + other.tail,
             held: self.held + other.held,
-            peak: self.peak.max(other.peak),
-            trough: self.trough.min(other.trough),
+            highest_with_room: self.highest_with_room.max(other.highest_with_room),
+            lowest_with_weight: self.lowest_with_weight.min(other.lowest_with_weight),
             highest_clipped_score: self.highest_clipped_score.max(other.highest_clipped_score),
             penalty: self.penalty + other.penalty,
             free: self.free + other.free,

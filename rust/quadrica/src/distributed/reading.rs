@@ -67,7 +67,7 @@ impl Reading<'_> {
             Query::Units { columns, origin } => {
                 Reply::Greatest(sample.units(&columns, &origin, control)?)
             }
-            Query::Stack(scaling) => Reply::Stack(sample.stack(&scaling, control)?),
+            Query::Tsqr(scaling) => Reply::Tsqr(sample.stack(&scaling, control)?),
             Query::Residual(metric) => Reply::Greatest(vec![sample.residual(&metric, control)?]),
             Query::OnHull(metric) => {
                 self.score(&metric, false, scores)?;
@@ -85,6 +85,8 @@ impl Reading<'_> {
                 self.score(&query.metric, true, scores)?;
                 let rows = sample.rows();
                 row_state.weights(|i| rows.source(i), caps, weights);
+                // A partition cannot find the threshold at which all the weights sum to 1. So even in
+                // the β form it takes the driver's as a price: the multiplier of that constraint.
                 let dual = Dual { scores, weights, caps, budget: Budget::Price(query.threshold) };
                 let kkt = dual.check_kkt(control)?;
                 let tally = Some(tally(&dual, &kkt, query.priced));
@@ -221,14 +223,15 @@ fn quotas(kkt: &KktCheck, rank: usize, rows: usize, allowance: Allowance) -> Quo
 
 /// This partition's terms of the certificate.
 fn tally(dual: &Dual, kkt: &KktCheck, priced: bool) -> Tally {
-    let [fall, peak, trough] = reaches(dual.scores, dual.weights, dual.caps, kkt.threshold);
+    let [gap_below, highest_with_room, lowest_with_weight] =
+        reaches(dual.scores, dual.weights, dual.caps, kkt.threshold);
     Tally {
-        rise: (kkt.frank_wolfe_gap - fall).max(0.0),
-        fall,
+        gap_above: (kkt.frank_wolfe_gap - gap_below).max(0.0),
+        gap_below,
         tail: kkt.tail,
         held: sum(dual.weights),
-        peak,
-        trough,
+        highest_with_room,
+        lowest_with_weight,
         highest_clipped_score: if priced { dual.highest_clipped_score() } else { 0.0 },
         penalty: if priced { dual.penalty(kkt.threshold) } else { 0.0 },
         free: kkt.free,
@@ -236,7 +239,7 @@ fn tally(dual: &Dual, kkt: &KktCheck, priced: bool) -> Tally {
     }
 }
 
-/// A [`Tally`]'s fall, peak and trough.
+/// A [`Tally`]'s `gap_below`, `highest_with_room` and `lowest_with_weight`.
 #[pulp::with_simd(reaches = arch())]
 #[inline(always)]
 fn reaches_with<'a, S: pulp::Simd>(
@@ -248,19 +251,25 @@ fn reaches_with<'a, S: pulp::Simd>(
 ) -> [f64; 3] {
     let zero = simd.splat_f64s(0.0);
     let never = simd.splat_f64s(f64::MAX);
-    let mut fall = zero;
-    let mut peak = zero;
-    let mut trough = never;
+    let mut gap_below = zero;
+    let mut highest_with_room = zero;
+    let mut lowest_with_weight = never;
     for at in (0..scores.len()).step_by(S::F64_LANES) {
         // Lanes past the end hold a weightless row of score 0, which changes nothing.
         let score = lanes(simd, scores, at);
         let weight = lanes(simd, weights, at);
         let room = simd.greater_than_f64s(caps.lanes(simd, at), weight);
         let below = simd.max_f64s(simd.sub_f64s(simd.splat_f64s(threshold), score), zero);
-        fall = simd.mul_add_e_f64s(weight, below, fall);
-        peak = simd.max_f64s(peak, simd.select_f64s(room, score, zero));
-        trough = simd
-            .min_f64s(trough, simd.select_f64s(simd.greater_than_f64s(weight, zero), score, never));
+        gap_below = simd.mul_add_e_f64s(weight, below, gap_below);
+        highest_with_room = simd.max_f64s(highest_with_room, simd.select_f64s(room, score, zero));
+        lowest_with_weight = simd.min_f64s(
+            lowest_with_weight,
+            simd.select_f64s(simd.greater_than_f64s(weight, zero), score, never),
+        );
     }
-    [simd.reduce_sum_f64s(fall), simd.reduce_max_f64s(peak), simd.reduce_min_f64s(trough)]
+    [
+        simd.reduce_sum_f64s(gap_below),
+        simd.reduce_max_f64s(highest_with_room),
+        simd.reduce_min_f64s(lowest_with_weight),
+    ]
 }

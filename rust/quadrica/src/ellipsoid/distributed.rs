@@ -21,6 +21,10 @@ use crate::{Control, Error, Result};
 
 /// Each sweep gains about the root of its sample's size on a quantile, so this many are ample.
 const QUANTILE_SWEEPS: usize = 6;
+/// A CVaR uses two of the partitions' slots for weights. The sweeps that find the quantile write to
+/// the first. Nothing writes to the second, so there every row has room.
+const QUANTILE_SLOT: usize = 0;
+const EMPTY_SLOT: usize = 1;
 
 /// See [`path`](super::path).
 pub fn path(
@@ -58,7 +62,8 @@ pub fn penalized(
     })
 }
 
-/// The smallest ellipsoid around `rows`, with `slot` to work in.
+/// The conditional minimum-volume ellipsoid of `rows` at `beta`, with `slot` to work in. It holds
+/// every row only at β = 1.
 pub(crate) fn enclose(
     rows: &DistributedRows,
     beta: f64,
@@ -143,9 +148,9 @@ fn cvar(rows: &DistributedRows, metric: &Metric, beta: f64, control: Control) ->
         sample_boundary: false,
         allowance: rows.allowance(0, 0),
     });
-    // Nothing has written to slot 1, so there every row has room and `peak` is the highest score.
-    let tally = rows.rows(1, None, query)?.tally.ok_or_else(garbled)?;
-    Ok((threshold + tally.tail).min(tally.peak))
+    // Every row has room, so `highest_with_room` is the highest score, which no CVaR exceeds.
+    let tally = rows.rows(EMPTY_SLOT, None, query)?.tally.ok_or_else(garbled)?;
+    Ok((threshold + tally.tail).min(tally.highest_with_room))
 }
 
 /// The score above which the rows' caps sum to 1.
@@ -155,7 +160,7 @@ fn tail_threshold(
     scale: f64,
     control: Control,
 ) -> Result<f64> {
-    let mut sweeper = Sweeper::new(rows, metric, 0, rows.most());
+    let mut sweeper = Sweeper::new(rows, metric, QUANTILE_SLOT, rows.most());
     let mean_score = metric.rank() as f64;
     let mut cut =
         Cut { metric: metric.clone(), threshold: mean_score, jitter: 0.0, outer: true, scale };

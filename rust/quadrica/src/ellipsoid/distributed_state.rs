@@ -10,8 +10,11 @@
 //!    weight by the present ellipsoid, and the driver finds a better one from a sample of the
 //!    boundary. Scores are jittered, by less each time, so that a threshold can split tied rows.
 //! 3. **Rounds** ([`rounds`]). A pass writes the weights that changed, checks the KKT conditions on
-//!    every row, and brings back the worst violators. The driver solves for those with the others
-//!    fixed, until the duality gap over all the rows is small enough.
+//!    every row, and brings back a working set: free rows (those between their bounds), the worst
+//!    violators, other violators at random and, after the first round, a sample of the boundary. A
+//!    merge of replies that overfills the set drops the sample first, and then thins the rest at
+//!    random. The driver solves for that set with the others fixed, until the duality gap over all
+//!    the rows is small enough.
 //!
 //! The threshold that the certificate needs is not known before a pass, so the working set's own is
 //! used. Any threshold gives a true bound, and near the optimum this one gives a tight one.
@@ -376,18 +379,34 @@ impl DistributedDual<'_> {
         self.sweep(surrogate, problem, control).map(Some)
     }
 
-    /// The certificate that the last pass's sums give, at the threshold that it used.
+    /// The certificate that the last pass's sums give, at the threshold `t` that it used.
+    ///
+    /// The CVaR of the scores `s` is the greatest `Σ v s` over weights `v` that are within their caps
+    /// and sum to 1. With the present weights `w`, and `e = max(s - t, 0)`,
+    ///
+    /// ```text
+    /// Σ v s  =  t + Σ v (s - t)  ≤  t + Σ w e + Σ (v - w) e.
+    /// ```
+    ///
+    /// The first sum on the right is `tail - gap_above`. The second is at most `gap_above`, where
+    /// every `v` is at its cap. It is also at most the greatest `e` of a row with room, since no more
+    /// than 1 of weight can move. `gain` is the lesser. Taking away
+    /// `Σ w s = t + Σ w e - gap_below` leaves the Frank-Wolfe gap, `gain + gap_below`. The penalised
+    /// form has no total, and so only the first bound.
     fn certificate(&self, problem: Problem) -> KktCheck {
-        let Tally { rise, fall, tail, peak, trough, free, misplaced, .. } = self.tally;
+        let Tally { gap_above, gap_below, tail, free, misplaced, .. } = self.tally;
+        let highest = self.tally.highest_with_room;
+        let lowest = self.tally.lowest_with_weight;
         let priced = problem.budget.is_priced();
-        // The weight can rise to the highest score with room, but there is only 1 of it.
-        let gain = if priced { rise } else { rise.min((peak - self.threshold).max(0.0)) };
+        let greatest_excess = (highest - self.threshold).max(0.0);
+        let gain = if priced { gap_above } else { gap_above.min(greatest_excess) };
+        // If any one row can hold all the weight, the CVaR is the highest score.
         let is_enclosing = !priced && problem.scale * self.rows.census.extremes.0 >= 1.0;
-        let cvar = if is_enclosing { peak } else { self.threshold + tail - rise + gain };
-        let threshold = if is_enclosing { peak } else { self.threshold.max(trough) };
+        let cvar = if is_enclosing { highest } else { self.threshold + tail - gap_above + gain };
+        let threshold = if is_enclosing { highest } else { self.threshold.max(lowest) };
         KktCheck {
             threshold,
-            frank_wolfe_gap: gain + fall,
+            frank_wolfe_gap: gain + gap_below,
             tail: cvar - threshold,
             floor: threshold,
             free,

@@ -24,8 +24,8 @@ const BETA_GAP_PER_TOL: f64 = 1.9;
 const PENALTY_GAP_PER_TOL: f64 = 0.9;
 /// After this many rounds with no gain, rounding has the last word.
 const IDLE_ROUNDS: usize = 4;
-/// A round that leaves more than this share of the gap lacked rows that matter, so the next working
-/// set is `QUOTA_GROWTH` times as large.
+/// A round that leaves more than this share of the gap lacked rows that matter. In memory, the next
+/// working set may then be `QUOTA_GROWTH` times as large. On partitions, rounds keep one limit.
 const SLOW_ROUND: f64 = 0.1;
 const QUOTA_GROWTH: usize = 4;
 

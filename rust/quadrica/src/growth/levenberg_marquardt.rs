@@ -35,6 +35,14 @@ const LOSS_ROUNDING: f64 = 1e-12;
 /// more than `MOST_CRAWLS` steps that each gain under this share of the loss.
 const CRAWL: f64 = 1e-9;
 const MOST_CRAWLS: usize = 5;
+/// The factors by which one step may shrink or stretch a coordinate. Further than that, the linear
+/// model of the curve means little.
+const MOST_SHRINK: f64 = 0.1;
+const MOST_STRETCH: f64 = 10.0;
+/// The shape is an exponent, so that model fails sooner.
+const MOST_SHAPE_FACTOR: f64 = 4.0;
+/// A rate may rise by this much more, one e-fold over the span of the data, so that it can leave 0.
+const RATE_LEEWAY: f64 = 1.0;
 
 /// Marquardt's λ. It starts at 0, since most starts are near enough for Gauss-Newton steps.
 struct Damping(f64);
@@ -184,20 +192,32 @@ impl<const P: usize> Problem<'_, P> {
         curve.recentred()
     }
 
-    /// How far each coordinate may go in one step: to its bound, or by a factor of ten, which for
-    /// the shape is four. Further than that the linear model of the curve means little.
+    /// How far each coordinate may go in one step: to its bound, or by a limited factor.
     fn limits(&self, curve: &Curve, held: &Held) -> [(f64, f64); 5] {
         let [height, growth, deceleration, _, shape] = curve.coordinates;
         let finite = held[Parameter::Capacity].or(held[Parameter::Midpoint]).is_some();
         let least_deceleration =
-            if curve.is_referred_to_last() && !finite { 0.0 } else { 0.1 * deceleration };
+            if curve.is_referred_to_last() && !finite { 0.0 } else { MOST_SHRINK * deceleration };
         let floor = if self.model == Model::Gompertz { SLOWEST } else { 0.0 };
         [
-            if height > 0.0 { (0.1 * height, f64::MAX) } else { (f64::MIN, 0.1 * height) },
-            ((0.1 * growth).max(SLOWEST), (10.0 * growth + 1.0).min(FASTEST)),
-            (least_deceleration.max(floor), (10.0 * deceleration + growth + 1.0).min(FASTEST)),
+            if height > 0.0 {
+                (MOST_SHRINK * height, f64::MAX)
+            } else {
+                (f64::MIN, MOST_SHRINK * height)
+            },
+            (
+                (MOST_SHRINK * growth).max(SLOWEST),
+                (MOST_STRETCH * growth + RATE_LEEWAY).min(FASTEST),
+            ),
+            (
+                least_deceleration.max(floor),
+                (MOST_STRETCH * deceleration + growth + RATE_LEEWAY).min(FASTEST),
+            ),
             (f64::MIN, f64::MAX),
-            ((0.25 * shape).max(LEAST_SHAPE), (4.0 * shape).min(MOST_SHAPE)),
+            (
+                (shape / MOST_SHAPE_FACTOR).max(LEAST_SHAPE),
+                (MOST_SHAPE_FACTOR * shape).min(MOST_SHAPE),
+            ),
         ]
     }
 

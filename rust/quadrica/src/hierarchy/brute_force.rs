@@ -28,6 +28,21 @@ const WORK_A_SCAN: usize = 1_000_000;
 /// The cells of centres that make a task of settling lists, and one of uniting them.
 const CELLS_TO_SETTLE: usize = 8192;
 const CELLS_TO_UNITE: usize = 4096;
+/// Handling a list costs as much as this many cells of a centre, however few the columns.
+const CELLS_A_LIST: usize = 16;
+/// A task of settling has at least this many lists, however many the columns.
+const FEWEST_TO_SETTLE: usize = 16;
+/// In sizing a task, screening a pair counts as this many multiply-adds beyond its columns.
+const WORK_A_PAIR: usize = 4;
+
+// A query's cost in cycles. The figures are rough, since they only choose between searches.
+/// A pair's bound and its test cost as much as this many columns of its product.
+const COLUMNS_A_BOUND: usize = 5;
+/// Single-precision multiply-adds, on the widest vectors.
+const PRODUCTS_A_CYCLE: f64 = 40.0;
+/// The upkeep of a list, and the measuring of its entries in double precision.
+const LIST_CYCLES: f64 = 2000.0;
+const LIST_CYCLES_A_COLUMN: f64 = 10.0;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -114,7 +129,8 @@ pub(super) struct Products {
 impl Products {
     /// About how many cycles a query costs: its products, and the upkeep of its list.
     pub fn cycles(clusters: usize, columns: usize) -> f64 {
-        clusters as f64 * (columns + 5) as f64 / 40.0 + 2000.0 + 10.0 * columns as f64
+        let products = clusters as f64 * (columns + COLUMNS_A_BOUND) as f64;
+        products / PRODUCTS_A_CYCLE + LIST_CYCLES + LIST_CYCLES_A_COLUMN * columns as f64
     }
 
     pub fn new(clusters: &Centroids) -> Self {
@@ -184,10 +200,10 @@ impl Products {
         control: Control,
     ) -> Result<Vec<Neighbour>> {
         let n = clusters.columns;
-        let mut open =
-            self.renew(clusters, queries, 16 + CELLS_TO_SETTLE / (n + 16), control, |_, _, _| {})?;
+        let lists_a_task = FEWEST_TO_SETTLE + CELLS_TO_SETTLE / (n + CELLS_A_LIST);
+        let mut open = self.renew(clusters, queries, lists_a_task, control, |_, _, _| {})?;
         self.keep_urgent(&mut open);
-        let worth_a_thread = WORK_A_SCAN / (self.alive * (n + 4));
+        let worth_a_thread = WORK_A_SCAN / (self.alive * (n + WORK_A_PAIR));
         let batch = |open: &[u32]| {
             (open.len().div_ceil(SCAN_TASKS).min(MOST_QUERIES))
                 .max(worth_a_thread + 1)

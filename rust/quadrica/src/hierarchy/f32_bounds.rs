@@ -15,6 +15,9 @@ const PANEL: usize = 32;
 pub(super) const GROUP: usize = 6;
 /// Coordinates under this are taken as 0, so that no product is subnormal.
 const FLUSH: f64 = 1e-15;
+/// Flushing moves a distance `D` by `d ≤ 2 FLUSH √n`, and `(D - d)² ≥ (1 - ε) D² - d²/ε`. This is
+/// `d²/ε` for each column, with `4/ε` rounded up for single precision's ε.
+const FLUSH_LOSS: f64 = 1e8 * FLUSH * FLUSH;
 /// The origin is the median of at most this many clusters. It need only be among the bulk of them.
 const MEDIAN_SAMPLE: usize = 63;
 /// The unit of length is this share of the extent, which centres squares in single precision's range.
@@ -97,8 +100,7 @@ impl Screen {
             .zip(&self.origin)
             .map(|(x, o)| (x - o) * inverse)
             .collect();
-        // Flushing moves a distance by d ≤ 2 FLUSH √n, and (D - d)² ≥ (1 - ε) D² - d²/ε.
-        let flushed = 1e8 * FLUSH * FLUSH * self.columns as f64;
+        let flushed = FLUSH_LOSS * self.columns as f64;
         let norm = dot(&values, &values) * (1.0 - self.rounding()) - flushed;
         values.iter_mut().for_each(|x| *x = if x.abs() < FLUSH { 0.0 } else { *x });
         values.extend([norm, (self.weight_unit / clusters.weights[slot]).max(LEAST_FACTOR)]);

@@ -13,6 +13,17 @@ use crate::{Control, Result};
 
 /// Up to this many clusters are one leaf, since scanning them beats any pruning.
 const LARGEST_LEAF: usize = 256;
+/// The usual slots in a leaf. Boxes prune well in up to `FEW_COLUMNS` columns, and less in more, so
+/// there leaves are larger.
+const FEW_COLUMNS: usize = 2;
+const SMALL_LEAF: usize = 32;
+const LARGE_LEAF: usize = 64;
+/// The doubles in the widest vector. A leaf is scanned in whole vectors.
+const WIDEST_VECTOR: usize = 8;
+/// A poor choice of column costs only some pruning, so about this many entries choose it.
+const SPREAD_SAMPLE: usize = 16;
+/// More depends on a large node's choice, so its sample's step is at most this many roots of its size.
+const LONGEST_STEP_IN_ROOTS: usize = 4;
 /// About this many clusters stay in cache while they are divided.
 const IN_CACHE: usize = 1 << 15;
 /// Enough cells for dividing them to outweigh handing half to another thread.
@@ -29,12 +40,11 @@ const DEEPEST: usize = 32;
 /// Where empty slots are put. Real coordinates are under 1e51.
 const FAR: f64 = 1e100;
 
-/// The slots in a leaf: a power of two, unless there is only one leaf. Boxes prune less in more
-/// columns, so there leaves are larger.
+/// The slots in a leaf: a power of two, unless there is only one leaf.
 fn leaf_size(clusters: usize, columns: usize) -> usize {
-    let usual = if columns <= 2 { 32 } else { 64 };
+    let usual = if columns <= FEW_COLUMNS { SMALL_LEAF } else { LARGE_LEAF };
     if clusters <= LARGEST_LEAF.min(2 * usual * columns) {
-        clusters.next_multiple_of(8)
+        clusters.next_multiple_of(WIDEST_VECTOR)
     } else {
         usual
     }
@@ -82,10 +92,11 @@ fn divide(clusters: &Centroids, entries: &mut [u64], leaf: usize, control: Contr
     }
 }
 
-/// The column of greatest variance in a sample: 16 entries, or about a quarter of the root of many.
+/// The column of greatest variance in an evenly spaced sample of the entries.
 #[inline(always)]
 fn widest_column(clusters: &Centroids, entries: &[u64], pivot: &[f64]) -> usize {
-    let step = (entries.len() / 16).max(2).min(entries.len().isqrt() * 4);
+    let longest_step = entries.len().isqrt() * LONGEST_STEP_IN_ROOTS;
+    let step = (entries.len() / SPREAD_SAMPLE).max(2).min(longest_step);
     let mut widest = 0;
     let mut greatest = 0.0;
     for (j, pivot) in pivot.iter().enumerate() {

@@ -1,4 +1,7 @@
-//! A few rows with the Gram matrix of many, by blockwise Householder QR: 2 m n² multiply-adds.
+//! TSQR, the tall-skinny QR of Demmel, Grigori, Hoemmen and Langou: 2 m n² multiply-adds.
+//!
+//! Householder reflections reduce each block of rows to a triangle, and then the stacked triangles to
+//! one. That is a few rows with the Gram matrix of many, found without squaring their condition.
 
 use nalgebra::DMatrix;
 

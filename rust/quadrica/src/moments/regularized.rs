@@ -42,6 +42,11 @@ pub enum Shrinkage {
     /// By this share, from 0 to 1.
     Fixed(f64),
     /// By the share that would minimise their squared error for normal data.
+    ///
+    /// The target is Schäfer and Strimmer's, the diagonal. The share is
+    /// `Σ (1 + r²) / ((dof + 1) Σ r²)` over the correlations `r` off the diagonal, and at most 1. It
+    /// takes their variances from normal theory, and so needs only the moments. It is not Ledoit and
+    /// Wolf's estimator, which takes them from the rows' fourth powers.
     Auto,
 }
 

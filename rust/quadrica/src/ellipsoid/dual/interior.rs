@@ -44,6 +44,21 @@ const EXHAUSTED: f64 = 1e-8;
 /// change its score by.
 const PLAINLY: f64 = 100.0;
 
+// The cost model counts multiply-adds. Its overheads are rough, since it only chooses a method.
+/// A gradient step's passes over each cell, its projection of each row, and its fixed cost.
+const STEP_COST_A_CELL: f64 = 8.0;
+const STEP_COST_A_ROW: f64 = 60.0;
+const STEP_COST_FIXED: f64 = 8000.0;
+/// Forming a cell of the features, or else squaring and storing one of the rows' Gram matrix.
+const FEATURE_CELL_COST: f64 = 40.0;
+const GRAM_CELL_COST: f64 = 20.0;
+/// A Newton step's many passes over each row's weight and multipliers.
+const NEWTON_COST_A_ROW: f64 = 500.0;
+/// A Newton step also scores the rows, at about the cost of this many gradient steps.
+const SCORINGS_A_NEWTON_STEP: f64 = 2.0;
+/// The Newton steps that a solve from a warm start is expected to take.
+const EXPECTED_NEWTON_STEPS: f64 = 12.0;
+
 fn features(rank: usize) -> usize {
     (rank + 1) * (rank + 2) / 2
 }
@@ -53,8 +68,7 @@ fn is_tall(rows: usize, rank: usize) -> bool {
     rows > 3 * features(rank) / 2
 }
 
-/// About how many gradient steps a solve costs; infinite if it would take too much memory. The
-/// leading terms count multiply-adds, and the other numbers stand for overheads.
+/// About how many gradient steps a solve costs; infinite if it would take too much memory.
 pub(super) fn cost_in_steps(rows: usize, rank: usize) -> f64 {
     let side = if is_tall(rows, rank) { features(rank) } else { rows };
     if rows * side > LARGEST {
@@ -63,9 +77,14 @@ pub(super) fn cost_in_steps(rows: usize, rank: usize) -> f64 {
     let k = rows as f64;
     let n = rank as f64;
     let side = side as f64;
-    let step = k * (n * n + 8.0 * n + 60.0) + n.powi(3) + 8000.0;
-    let build = if side < k { k * side * (side / 2.0 + 40.0) } else { k * k * (n + 20.0) / 2.0 };
-    12.0 * (2.0 + (build + side.powi(3) / 6.0 + 500.0 * k) / step)
+    let step = k * (n * n + STEP_COST_A_CELL * n + STEP_COST_A_ROW) + n.powi(3) + STEP_COST_FIXED;
+    let build = if side < k {
+        k * side * (side / 2.0 + FEATURE_CELL_COST)
+    } else {
+        k * k * (n + GRAM_CELL_COST) / 2.0
+    };
+    let newton_step = build + side.powi(3) / 6.0 + NEWTON_COST_A_ROW * k;
+    EXPECTED_NEWTON_STEPS * (SCORINGS_A_NEWTON_STEP + newton_step / step)
 }
 
 /// A factorisation of `H + diag(barrier)`.

@@ -1,8 +1,8 @@
 //! The dual restricted to a working set of whitened rows, with all other weights held fixed.
 //!
 //! Solving is recursive. Whenever few of the rows still matter, they become a smaller working set;
-//! otherwise the set takes gradient steps. When those have cost about half what an interior-point
-//! solve would, that takes over, which bounds what an ill-conditioned set can cost.
+//! otherwise the set takes gradient steps. When those have cost `GRADIENT_BUDGET` of an interior-point
+//! solve, that takes over, which bounds what an ill-conditioned set can cost.
 
 use nalgebra::DMatrix;
 
