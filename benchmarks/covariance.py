@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import quadrica
+from scipy import stats
 from sklearn.covariance import EmpiricalCovariance
 
 from tests.support.datasets import Array
+from tests.support.gaps import knocked_out, naive_em
 
 from .cases import Case
 from .job import Contest, Job
@@ -99,9 +101,36 @@ def _log_density(model: Any, squares: Array) -> Array:
     return -(squares + np.linalg.slogdet(2 * np.pi * model.covariance_)[1]) / 2
 
 
+def _chart(case: Case) -> Contest:
+    X = case.X
+    m, n = X.shape
+
+    def peer() -> tuple[Array, float]:
+        t2 = _squares(X, X.mean(axis=0), _whitener(np.cov(X, rowvar=False)))
+        return t2, (m - 1) ** 2 / m * stats.beta.isf(0.0027, n / 2, (m - n - 1) / 2)
+
+    def check(chart: Any, theirs: tuple[Array, float]) -> bool:
+        return case.close(chart.t2_, theirs[0]) and case.close(chart.limit_, theirs[1])
+
+    return Contest(partial(quadrica.HotellingChart().fit, X), {"NumPy and SciPy": peer}, check)
+
+
+def _em(case: Case) -> Contest:
+    X = knocked_out(case.X, 0.1)
+    model = quadrica.GaussianCovariance(missing="model")
+    return Contest(
+        partial(model.fit, X),
+        {"NumPy, by pattern": partial(naive_em, X, model.tol)},
+        lambda fitted, theirs: case.close(fitted.covariance_, theirs[1]),
+    )
+
+
 def jobs() -> Iterator[Job]:
     large = Case("normal", 1_000_000, 20, classes=5)
     yield Job(f"Gaussian covariance {large.size}", partial(_fit, large))
+    usual = Case("normal", 100_000, 10)
+    yield Job(f"Hotelling chart {usual.size}", partial(_chart, usual))
+    yield Job(f"Gaussian EM {usual.size}, a tenth missing", partial(_em, usual))
 
     sweep = Sweep("gaussian", TALL, "tied")
     yield from sweep.full("fit", _fit, rust=lambda _, model: model.covariance_)

@@ -46,7 +46,9 @@ def fit(name, X, y, weights=None, **options):
 
 def answers(name, model, X):
     """All that the model says of these rows, as one vector."""
-    columns = list(q.methods()[name].definition.apply(model, X).values())
+    results = q.methods()[name].definition.apply(model, X)
+    # Any of the columns in an exact relation may be the one to blame.
+    columns = [values for column, values in results.items() if column != "blame"]
     if TASKS[name] == "classify":
         columns.append(model.decision_function(X))
     if TASKS[name] == "cluster":
@@ -77,7 +79,7 @@ def long_call(name):
     if TASKS[name] == "curve":
         t = np.arange(500_000.0)
         return make(name, model="richards", baseline="fit").fit, t, rng.random(len(t))
-    if name in ("gaussian", "lda", "qda", "fisher", "least-squares"):
+    if name in ("gaussian", "hotelling-chart", "lda", "qda", "fisher", "least-squares"):
         X = rng.integers(-99, 99, (9000, 4000), dtype=np.int8).astype(np.float32)
     else:
         X = rng.standard_normal((60_000 if name in ("ward", "prototype") else 10_000, 100))

@@ -20,6 +20,7 @@ from .growth import GrowthFit, GrowthFits, fit_growth, fit_growth_batch
 if TYPE_CHECKING:
     from ._persistence.archive import load, save
     from .cluster._estimator import WardClustering
+    from .covariance._chart import HotellingChart
     from .covariance._gaussian import GaussianCovariance
     from .covariance._outliers import OutlierDetector
     from .covariance._robust import RobustMCD, RobustMVE
@@ -46,6 +47,7 @@ _ON_DEMAND = {
     ],
     "._persistence.archive": ["load", "save"],
     ".cluster._estimator": ["WardClustering"],
+    ".covariance._chart": ["HotellingChart"],
     ".covariance._gaussian": ["GaussianCovariance"],
     ".covariance._outliers": ["OutlierDetector"],
     ".covariance._robust": ["RobustMCD", "RobustMVE"],
@@ -73,6 +75,7 @@ __all__ = [
     "GrowthCurve",
     "GrowthFit",
     "GrowthFits",
+    "HotellingChart",
     "LeastSquaresClassifier",
     "LinearDiscriminant",
     "MaskingWarning",

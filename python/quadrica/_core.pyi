@@ -338,6 +338,26 @@ class Descent(TypedDict):
     losses: _Floats
     converged: bool
 
+@type_check_only
+class EmFit(TypedDict):
+    moments: ClassMoments
+    iterations: int
+    converged: bool
+    change: float
+    missing_cells: int
+    complete_rows: int
+
+@type_check_only
+class Chart(TypedDict):
+    ellipsoid: Ellipsoid
+    limit: float
+    new_limit: float
+
+def em(data: _Data, run: _Run, *, tol: float, max_iter: int) -> EmFit: ...
+def observed_squares(ellipsoid: Ellipsoid, table: _Table, run: _Run) -> _Floats: ...
+def observed_log_densities(ellipsoid: Ellipsoid, table: _Table, run: _Run) -> _Floats: ...
+def observed_residuals(ellipsoid: Ellipsoid, table: _Table, run: _Run) -> _Floats: ...
+def hotelling_chart(gaussian: Ellipsoid, *, rows: int, alpha: float) -> Chart: ...
 def gaussian(moments: ClassMoments) -> GaussianFit: ...
 def linear(
     moments: ClassMoments, priors: list[float] | None, shrinkage: Shrinkage, run: _Run

@@ -12,7 +12,7 @@ class TooLargeError(MemoryError, ValueError):
 
 
 class CellError(ValueError):
-    """A kernel met a bad cell. The arguments are its message and the cell's column."""
+    """A kernel met a bad cell or column. The arguments are its message and the columns in it."""
 
     def __str__(self) -> str:
         return str(self.args[0])

@@ -110,8 +110,9 @@ class Job:
                 self._bar.update(self._bar.task_ids[0], completed=1.0)
             self._bar.stop()
         if isinstance(error, CellError):
-            message, column = error.args
+            message, *columns = error.args
             if self._names is not None:
-                where = f"column {column}"
-                message = message.replace(where, f"{where} ({self._names[column]!r})", 1)
+                for column in columns:
+                    where = f"column {column}"
+                    message = message.replace(where, f"{where} ({self._names[column]!r})", 1)
             raise ValueError(message) from None

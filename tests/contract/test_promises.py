@@ -234,5 +234,9 @@ def test_progress_is_shown_only_on_request(name, capsys):
 def test_an_early_stop_is_a_warning(name):
     X, y = data(name, 3000, 12)
     options = {"solver": "batch", "beta": 0.9, "betas": [0.9], "max_iter": 1, "tol": 1e-300}
+    if "missing" in make(name).get_params():
+        # Only gaps make it iterate.
+        X[::5, 0] = np.nan
+        options["missing"] = "model"
     with pytest.warns(q.ConvergenceWarning):
         fit(name, X, np.roll(y, 1) * (np.arange(len(y)) % 3 > 0), **options)

@@ -74,7 +74,7 @@ def test_every_public_name_exists():
 @parametrize_with_checks(
     [q.create(name) for name in ON_TABLES],
     expected_failed_checks=lambda model: (
-        FLAGS_NOTHING if isinstance(model, q.OutlierDetector) else {}
+        FLAGS_NOTHING if isinstance(model, q.OutlierDetector | q.HotellingChart) else {}
     ),
 )
 def test_scikit_learns_checks(estimator, check):

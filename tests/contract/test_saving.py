@@ -41,7 +41,7 @@ def test_a_loaded_model_is_whole(name, tmp_path):
         assert_array_equal(loaded.decision_function(X), model.decision_function(X))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", sorted(path.stem for path in SAVED.glob("1/*.quadrica")))
 def test_files_of_format_1_still_open(name):
     """These files are never regenerated. A new format adds files beside them."""
     loaded, task = q.load(SAVED / "1" / f"{name}.quadrica"), q.methods()[name].definition

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 #: More names than this would hide one another.
 _MOST_NAMES = 10
+#: A chart is this much taller than its points, to leave room for the legend.
+_HEADROOM = 1.15
 
 
 def _name_farthest(
@@ -101,4 +103,26 @@ def draw_flagged(
     draw_points(ax, values[:, pair][flagged], color="C3", label=f"{flagged.sum()} outliers")
     _name_farthest(ax, values[:, pair], distances, flagged, row_names)
     ax.legend()
+    return ax
+
+
+def draw_chart(
+    t2: Floats, limit: float, title: str, ax: "Axes | None", row_names: Data | None
+) -> "Axes":
+    """A control chart. Rows off a flat fit are infinitely far, and are drawn along the top."""
+    ax = axes_or_new(ax)
+    off = np.isinf(t2)
+    over = t2 > limit
+    top = 1.1 * t2[~off].max(initial=limit)
+    points = np.column_stack([np.arange(len(t2)), np.where(off, top, t2)])
+    ax.plot(*points.T, color="0.7", linewidth=0.8, zorder=0)
+    draw_points(ax, points[~over], color="0.35")
+    ax.axhline(limit, color="C3", linestyle="--", linewidth=1, label=f"limit {limit:.4g}")
+    for rows, marker, label in (over & ~off, "o", "over the limit"), (off, "^", "off the subspace"):
+        if rows.any():
+            draw_points(ax, points[rows], color="C3", marker=marker, label=f"{rows.sum()} {label}")
+    _name_farthest(ax, points, t2, over, row_names)
+    ax.set(title=title, xlabel="row (from 0)", ylabel="T²", ylim=(0, _HEADROOM * top))
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(loc="upper left", ncols=3, frameon=False)
     return ax

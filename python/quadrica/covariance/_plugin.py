@@ -1,6 +1,7 @@
 """The covariance family's entry in the registry."""
 
 from ..plugins import Method, hookimpl
+from ._chart import HotellingChart
 from ._gaussian import GaussianCovariance
 from ._outliers import OutlierDetector
 from ._robust import RobustMCD, RobustMVE
@@ -25,6 +26,13 @@ def quadrica_methods() -> list[Method]:
             "outliers",
             OutlierDetector,
             "Outlier p-values from a robust fit",
+            distributed=True,
+        ),
+        Method(
+            "hotelling-chart",
+            "outliers",
+            HotellingChart,
+            "Hotelling's T-squared control chart",
             distributed=True,
         ),
     ]

@@ -104,7 +104,10 @@ pub fn raise(error: Error) -> PyErr {
     let message = in_python_terms(&error);
     match error {
         Error::Memory { .. } => TooLargeError::new_err(message),
-        Error::Cell { column, .. } => CellError::new_err((message, column)),
+        Error::Cell { column, .. } | Error::UnobservedColumn { column } => {
+            CellError::new_err((message, column))
+        }
+        Error::UnobservedPair { first, second } => CellError::new_err((message, first, second)),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(message),
     }
@@ -158,6 +161,10 @@ fn in_python_terms(error: &Error) -> String {
         }
         Error::TooFewRows { rows, columns, needed } => format!(
             "a robust fit to {columns} columns needs at least {needed} rows, but n_samples={rows}"
+        ),
+        Error::TooFewReferenceRows { rows, columns } => format!(
+            "a chart of {columns} columns needs at least {} rows, but n_samples={rows}",
+            columns + 2
         ),
         Error::Diverged { learning_rate } => format!(
             "the descent diverged at learning_rate={learning_rate}; lower it, or leave it unset"

@@ -2,6 +2,7 @@
 //! the `quadrica` crate, and the checks that name Python arguments are in the Python package.
 
 mod cells;
+mod control_chart;
 mod convert;
 mod decision;
 mod discriminant;
@@ -9,6 +10,7 @@ mod distributed;
 mod distributions;
 mod ellipsoid;
 mod growth;
+mod incomplete;
 mod moments;
 mod names;
 #[cfg(target_os = "linux")]
@@ -26,6 +28,8 @@ mod _core {
     #[pymodule_export]
     use crate::cells::{Cells, first_rows};
     #[pymodule_export]
+    use crate::control_chart::hotelling_chart;
+    #[pymodule_export]
     use crate::decision::DecisionRule;
     #[pymodule_export]
     use crate::discriminant::{
@@ -39,6 +43,8 @@ mod _core {
     use crate::ellipsoid::{
         EllipsoidRule, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
+    #[pymodule_export]
+    use crate::incomplete::{em, observed_log_densities, observed_residuals, observed_squares};
     #[pymodule_export]
     use crate::moments::{ClassMoments, Keep, group_items};
     #[pymodule_export]

@@ -26,6 +26,23 @@ pub enum Error {
         /// What it holds.
         value: f64,
     },
+    /// Every cell of a column is missing.
+    #[error("column {column} has no observed value; leave it out")]
+    UnobservedColumn {
+        /// The column.
+        column: usize,
+    },
+    /// No row has both of two columns.
+    #[error(
+        "column {first} and column {second} are never observed in the same row, so their \
+         covariance is unknown; leave one out"
+    )]
+    UnobservedPair {
+        /// The earlier column.
+        first: usize,
+        /// The later one.
+        second: usize,
+    },
     /// A weight is negative, NaN or infinite.
     #[error("the weight of row {row} is {value}; weights must be finite and not negative")]
     Weight {
@@ -159,6 +176,20 @@ pub enum Error {
         /// The fewest rows that would do.
         needed: usize,
     },
+    /// A control chart has too few reference rows.
+    #[error(
+        "a chart of {columns} columns needs at least {} reference rows, but there are {rows}",
+        .columns + 2
+    )]
+    TooFewReferenceRows {
+        /// The number of rows.
+        rows: usize,
+        /// The number of columns.
+        columns: usize,
+    },
+    /// A control chart's reference rows are all the same.
+    #[error("every column is constant, so there is no variation to set a limit by")]
+    ConstantReference,
     /// The stored parts of an ellipsoid do not fit together.
     #[error("the stored metric is damaged")]
     DamagedMetric,

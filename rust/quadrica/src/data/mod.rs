@@ -3,5 +3,6 @@
 pub(crate) mod classes;
 pub(crate) mod duplicates;
 pub(crate) mod passes;
+pub(crate) mod patterns;
 pub(crate) mod rows;
 pub(crate) mod sample;

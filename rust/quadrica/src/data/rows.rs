@@ -11,10 +11,10 @@ use crate::kernel::tile::{TILE, Tile};
 use crate::{Control, Error, Result};
 
 /// Cells for one task that only checks them: a megabyte, which repays a thread.
-const CELLS_PER_CHECK: usize = 1 << 17;
+pub(super) const CELLS_PER_CHECK: usize = 1 << 17;
 
 /// The largest magnitude accepted, so that sums and differences of cells stay finite.
-const LARGEST: f64 = 1e300;
+pub(super) const LARGEST: f64 = 1e300;
 
 /// The numbers behind a [`Rows`].
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ const SPARE_ROWS: usize = 500;
 /// One job's line to the partitions.
 #[derive(Clone, Copy)]
 pub(crate) struct Link<'a> {
-    ask: &'a dyn Fn(Question) -> Result<Option<Reply>>,
+    pub(super) ask: &'a dyn Fn(Question) -> Result<Option<Reply>>,
     budget: usize,
 }
 

@@ -11,6 +11,7 @@
 
 pub(crate) mod boundary_sweep;
 pub(crate) mod driver;
+mod incomplete;
 pub(crate) mod priority_draw;
 pub(crate) mod priority_sample;
 pub(crate) mod protocol;

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::priority_sample::PrioritySample;
 use crate::linalg::tsqr::{self, Scaling};
+use crate::moments::incomplete::census::GapCensus;
+use crate::moments::incomplete::conditional::{Frame, Normal};
 use crate::moments::lifted::Lifted;
 use crate::moments::weighted::Moments;
 use crate::quadratic_form::leverage::LeverageSampling;
@@ -96,6 +98,16 @@ pub(crate) enum Query {
     Sweep { frame: Metric, cut: Cut, allowance: Allowance },
     /// Checks the KKT conditions. Gives a [`Tally`], the violators, and the rows nearest to being so.
     CheckKkt(KktQuery),
+    /// What is observed of rows that may have gaps.
+    GapCensus,
+    /// An E step: the moments that such rows are expected to have under `law`.
+    Expectation { frame: Frame, law: Normal },
+}
+
+impl Query {
+    pub fn allows_gaps(&self) -> bool {
+        matches!(self, Self::GapCensus | Self::Expectation { .. })
+    }
 }
 
 #[derive(Deserialize, Serialize)]
@@ -154,6 +166,8 @@ pub(crate) enum Reply {
     Tsqr(DMatrix<f64>),
     Count(usize),
     Rows(RowsReply),
+    GapCensus(GapCensus),
+    Moments(Moments),
 }
 
 /// The reply to a query that brings rows back.
@@ -222,6 +236,11 @@ fn merged(replies: Vec<Reply>) -> Result<Option<Reply>> {
                     lifted: a.lifted.zip(b.lifted).map(|(a, b)| a + b),
                     tally: a.tally.zip(b.tally).map(|(a, b)| a.merged(b)),
                 })
+            }
+            (Some(Reply::GapCensus(a)), Reply::GapCensus(b)) => Reply::GapCensus(a.merged(b)?),
+            (Some(Reply::Moments(a)), Reply::Moments(b)) => {
+                let ones = DVector::repeat(a.origin.len(), 1.0);
+                Reply::Moments(a.merged(b, &ones)?)
             }
             _ => return Err(garbled()),
         });

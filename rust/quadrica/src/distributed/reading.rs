@@ -7,8 +7,12 @@ use super::priority_sample::{PrioritySample, SampledRow};
 use super::protocol::{Allowance, Census, Cut, KktQuery, Query, Reply, RowsReply, Tally};
 use super::row_state::RowState;
 use crate::data::passes::RowPasses;
+use crate::data::patterns::Patterns;
 use crate::data::sample::Sample;
 use crate::kernel::simd::{arch, extremes, lanes, sum};
+use crate::moments::incomplete::census::GapCensus;
+use crate::moments::incomplete::em::ensure_room;
+use crate::moments::incomplete::expectation::ByPattern;
 use crate::quadratic_form::kkt::{Budget, Caps, Dual, KktCheck, Quotas, quota};
 use crate::quadratic_form::leverage::LeverageSampling;
 use crate::quadratic_form::mahalanobis::Metric;
@@ -79,6 +83,16 @@ impl Reading<'_> {
             Query::Draw(allowance) => rows_alone(self.uniform_sample(allowance)?),
             Query::Sweep { frame, cut, allowance } => {
                 Reply::Rows(self.sweep(frame, cut, allowance, row_state, scores, weights)?)
+            }
+            Query::GapCensus => {
+                ensure_room(sample.rows().columns())?;
+                let patterns = Patterns::of(sample.rows(), control)?;
+                Reply::GapCensus(GapCensus::of(sample, &patterns, control)?)
+            }
+            Query::Expectation { frame, law } => {
+                let patterns = Patterns::of(sample.rows(), control)?;
+                let grouped = ByPattern::new(sample, &patterns, frame, control)?;
+                Reply::Moments(grouped.expected(&law, control)?)
             }
             Query::CheckKkt(query) => {
                 let caps = Caps { shares: sample.weights(), scale: query.scale };

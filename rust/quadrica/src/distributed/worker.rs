@@ -3,6 +3,7 @@
 use super::protocol::{Among, Question, Update, decode, encode};
 use super::reading::Reading;
 use super::row_state::{RowState, State};
+use crate::data::patterns::check_observed;
 use crate::data::rows::Rows;
 use crate::data::sample::{Sample, check_each_weight};
 use crate::error::ensure_size;
@@ -43,13 +44,18 @@ impl Partition<'_> {
                     control,
                 )?;
             }
-            let reply = self.sample(among, &state, is_first && replies.is_empty(), control)?.map(
-                |sample| {
-                    let row_state = state.entry(slot).or_insert_with(|| RowState::new(m, false));
-                    Reading { sample: &sample, offset: self.offset, control }
-                        .reply(query, row_state)
-                },
-            );
+            // No kernel reads the rows of weight 0, but a bad cell among them is still reported.
+            if is_first && replies.is_empty() && self.has_zero_weights() {
+                if query.allows_gaps() {
+                    check_observed(self.rows, control)?;
+                } else {
+                    self.rows.check(control)?;
+                }
+            }
+            let reply = self.sample(among, &state, control)?.map(|sample| {
+                let row_state = state.entry(slot).or_insert_with(|| RowState::new(m, false));
+                Reading { sample: &sample, offset: self.offset, control }.reply(query, row_state)
+            });
             replies.push(reply.transpose()?);
         }
         Ok((encode(&state), encode(&replies)))
@@ -76,21 +82,15 @@ impl Partition<'_> {
         Ok(())
     }
 
-    fn sample(
-        &self,
-        among: Among,
-        state: &State,
-        is_first: bool,
-        control: Control,
-    ) -> Result<Option<Sample<'_>>> {
+    fn has_zero_weights(&self) -> bool {
+        self.weights.is_some_and(|weights| weights.contains(&0.0))
+    }
+
+    fn sample(&self, among: Among, state: &State, control: Control) -> Result<Option<Sample<'_>>> {
         let m = self.rows.len();
         let weights = self.weights.filter(|_| !among.unweighted);
-        let has_zeros = self.weights.is_some_and(|weights| weights.contains(&0.0));
-        if m > 0 && among.class.is_none() && among.marked.is_none() && !has_zeros {
+        if m > 0 && among.class.is_none() && among.marked.is_none() && !self.has_zero_weights() {
             return Sample::new(self.rows, weights, control).map(Some);
-        }
-        if has_zeros && is_first {
-            self.rows.check(control)?;
         }
         let class = among.class.zip(self.labels);
         let row_state = among.marked.map(|slot| state.get(&slot));

@@ -28,6 +28,7 @@ pub struct Spreads {
 
 /// Moments by class. Those of separate rows merge into those of them all.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]
 pub struct ClassMoments {
     units: DVector<f64>,
     classes: Vec<Moments>,

@@ -7,5 +7,6 @@ pub(crate) mod explain;
 pub(crate) mod kkt;
 pub(crate) mod leverage;
 pub(crate) mod mahalanobis;
+pub(crate) mod marginal;
 pub(crate) mod passes;
 pub(crate) mod whitened;

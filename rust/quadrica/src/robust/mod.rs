@@ -17,6 +17,7 @@
 //! ```
 
 mod c_step;
+mod control_chart;
 #[cfg(feature = "distributed")]
 pub mod distributed;
 mod estimate;
@@ -30,6 +31,7 @@ mod outlier_test;
 mod reweight;
 mod split;
 
+pub use control_chart::HotellingChart;
 pub use estimate::{Criterion, Options, Robust, fit};
 pub use outlier_test::{Correction, NormalNull, discoveries};
 pub use reweight::{Reweighted, nearest_half, reweight};
