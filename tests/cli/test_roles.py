@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import quadrica as q
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 SAVED = Path(__file__).parent.parent / "saved"
 MEASUREMENTS = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
@@ -68,7 +68,7 @@ def test_every_task_fits_one_model_a_group(run, name):
         f"fit {name} in --target kind --exclude site --output out.csv",
         frame[1::2].to_csv(index=False),
     )
-    assert_array_equal(together[1::2], pd.read_csv("out.csv"))
+    assert together[1::2].to_csv(index=False) == pd.read_csv("out.csv").to_csv(index=False)
 
 
 def test_a_refused_group_stops_nothing(run, written):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._validation.settings import as_choice
 from .._validation.tables import Data
@@ -72,8 +73,23 @@ def _outliers(model: Any, X: Data, kept: Results) -> Results:
     columns = dict(_distances(model, X, kept)) if hasattr(model, "mahalanobis") else {}
     if hasattr(model, "pvalues"):
         columns["pvalue"] = kept["pvalues_"] if "pvalues_" in kept else model.pvalues(X)
+    if hasattr(model, "t2"):
+        columns["t2"] = kept["t2_"] if "t2_" in kept else model.t2(X)
     columns["outlier"] = kept["outliers_"] if "outliers_" in kept else model.predict(X) < 0
+    if hasattr(model, "explain"):
+        columns["blame"] = _blame(model, X, np.asarray(columns["outlier"], dtype=bool))
     return columns
+
+
+def _blame(model: Any, X: Data, flagged: NDArray[np.bool_]) -> NDArray[np.object_]:
+    """For each flagged row, the column with its largest entry in ``explain``. Otherwise None."""
+    blame = np.full(len(flagged), None, dtype=object)
+    if flagged.any():
+        table = model.explain(X, flagged)
+        sizes = np.nan_to_num(np.abs(np.asarray(table.values, dtype=np.float64)), nan=0)
+        names = np.array([str(name) for name in table.columns], dtype=object)
+        blame[flagged] = np.where(sizes.any(axis=1), names[sizes.argmax(axis=1)], blame[flagged])
+    return blame
 
 
 def _classes(model: Any, X: Data, kept: Results) -> Results:
@@ -95,7 +111,7 @@ TASKS = {
     task.name: task
     for task in [
         Task("covariance", _distances),
-        Task("outliers", _outliers, keeps=("pvalues_", "outliers_")),
+        Task("outliers", _outliers, keeps=("pvalues_", "t2_", "outliers_")),
         Task("classify", _classes, target="labels"),
         Task("cluster", _clusters, keeps=("labels_",)),
         Task("curve", _curve, target="numbers", is_timed=True),

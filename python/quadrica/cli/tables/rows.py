@@ -130,6 +130,17 @@ class Rows:
             if is_gap.any() and name not in modelled:
                 self._gaps[name] = int(is_gap.sum())
                 self._is_complete &= ~is_gap
+        if modelled >= set(roles.features):
+            self._leave_out_empty_rows()
+
+    def _leave_out_empty_rows(self) -> None:
+        """A model of gaps has nothing to say of a row that has no feature at all."""
+        is_empty = np.ones(len(self.cells), dtype=bool)
+        for name in self.roles.features:
+            is_empty &= np.isnan(self._values[name])
+        if is_empty.any():
+            self._gaps.update(dict.fromkeys(self.roles.features, int(is_empty.sum())))
+            self._is_complete &= ~is_empty
 
     def census(self) -> Census:
         complete = np.flatnonzero(self._is_complete)

@@ -66,6 +66,9 @@ def as_column(values: Any) -> pl.Series:
     """A result, with null for NaN."""
     values = np.asarray(values)
     column = pl.Series(values.tolist() if values.dtype == object else values, strict=False)
+    if column.dtype == pl.Null:
+        # One part of a folder may have only blanks, and must have the type of the others.
+        return column.cast(pl.String)
     return column.fill_nan(None) if column.dtype.is_float() else column
 
 
