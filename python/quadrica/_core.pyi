@@ -449,6 +449,11 @@ class RobustCriterion:
     VOLUME: ClassVar[RobustCriterion]
 
 @final
+class RobustModel:
+    AUTO: ClassVar[RobustModel]
+    NORMAL: ClassVar[RobustModel]
+
+@final
 class Correction:
     PER_ROW: ClassVar[Correction]
     BONFERRONI: ClassVar[Correction]
@@ -468,10 +473,16 @@ class RobustFit(TypedDict):
     starts: int
     agreeing: int
     exhaustive: bool
+    is_normal: bool
 
-def fit_robust(
-    data: _Data, criterion: RobustCriterion, run: _Run, *, coverage: float, starts: int, seed: int
-) -> RobustFit: ...
+@type_check_only
+class Search(TypedDict):
+    coverage: float
+    starts: int
+    seed: int
+    model: RobustModel
+
+def fit_robust(data: _Data, criterion: RobustCriterion, search: Search, run: _Run) -> RobustFit: ...
 def reweight(data: _Data, shape: Ellipsoid, run: _Run) -> RobustEstimate: ...
 def pvalues(
     squares: _Floats, members: NDArray[np.bool_] | None, run: _Run, *, rows: int, rank: int
@@ -481,6 +492,43 @@ def discoveries(pvalues: _Floats, alpha: float) -> int: ...
 def flagging_threshold(
     correction: Correction, alpha: float, *, tests: int, discoveries: int
 ) -> float: ...
+
+@final
+class Treatment:
+    AS_GIVEN: ClassVar[Treatment]
+    CONSTANT: ClassVar[Treatment]
+    TWO_VALUED: ClassVar[Treatment]
+    OFTEN_ONE_VALUE: ClassVar[Treatment]
+    SKEWED: ClassVar[Treatment]
+    HEAVY_TAILED: ClassVar[Treatment]
+    FEW_VALUES: ClassVar[Treatment]
+    NEARLY_NORMAL: ClassVar[Treatment]
+
+@type_check_only
+class Adaptation(TypedDict):
+    ellipsoid: Ellipsoid
+    reach: float
+    treatments: list[Treatment]
+    has_fitted_tail: bool
+
+@final
+class Screening:
+    def __new__(
+        cls, table: _Table, core: Ellipsoid, run: _Run, *, support: int, model: RobustModel
+    ) -> Screening: ...
+    def to_parts(self) -> dict[str, Any]: ...
+    @staticmethod
+    def from_parts(parts: dict[str, Any]) -> Screening: ...
+    @property
+    def is_adapted(self) -> bool: ...
+    @property
+    def has_groups(self) -> bool: ...
+    def adaptation(self) -> Adaptation | None: ...
+    def groups(self, table: _Table, run: _Run) -> NDArray[np.intp]: ...
+    def pvalues(self, table: _Table, run: _Run, *, is_training: bool) -> _Floats: ...
+    def residuals(self, table: _Table, run: _Run) -> _Floats: ...
+
+def sampled_rows(rows: int) -> NDArray[np.uintp]: ...
 
 @type_check_only
 class Held(TypedDict):

@@ -182,7 +182,8 @@ def test_pvalues_match_the_incomplete_beta_function(rank, spare):
         assert_allclose(found, expected, 1e-10, 1e-250)
 
 
-def test_predict_agrees_with_the_pvalues():
+@pytest.mark.parametrize("distribution", ["auto", "normal"])
+def test_predict_agrees_with_the_pvalues(distribution):
     X = np.random.default_rng(0).standard_t(3, (5000, 3))
-    model = q.OutlierDetector().fit(X)
-    assert_array_equal(model.predict(1.1 * X) < 0, model.pvalues(1.1 * X) <= model.threshold_)
+    model = q.OutlierDetector(distribution=distribution).fit(X)
+    assert_array_equal(model.predict(1.1 * X) < 0, model.pvalues(1.1 * X) <= model.new_threshold_)

@@ -94,3 +94,19 @@ def labelled(name: str) -> tuple[Array, Array]:
     with reference_file(f"{name}.csv").open(newline="") as file:
         cells = np.array(list(csv.reader(file))[1:])
     return cells[:, :-1].astype(float), cells[:, -1]
+
+
+def plant_outliers(X, seed=0):
+    """A copy of X and 2% of its rows, in each of which two cells are 10 deviations off the median.
+
+    Only columns with over 20 distinct values are changed.
+    """
+    rng = np.random.default_rng(seed)
+    planted = X.copy()
+    rows = rng.choice(len(X), max(1, round(0.02 * len(X))), replace=False)
+    measured = [j for j, column in enumerate(X.T) if len(np.unique(column)) > 20]
+    for row in rows:
+        pair = rng.choice(measured, 2, replace=False)
+        shift = 10 * X[:, pair].std(axis=0) * rng.choice([-1, 1], 2)
+        planted[row, pair] = np.median(X[:, pair], axis=0) + shift
+    return planted, rows

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._runtime import Job
 from .._validation.labels import Classes, Labels, as_labels, recode, weighted_classes
-from .._validation.tables import Data, as_table, as_weights, is_lazy
+from .._validation.tables import Data, Floats, as_table, as_weights, is_lazy
 from .moments import Keep, Moments
 
 if TYPE_CHECKING:
@@ -69,6 +69,11 @@ class InMemory:
     def each(self, function: Callable[[Data], Any]) -> Data:
         """``function`` of the rows."""
         return function(self.table.values)
+
+    def take(self, positions: NDArray[np.integer[Any]]) -> Floats:
+        """The cells of the rows at these ascending positions, in memory."""
+        values = self.table.values
+        return values if len(positions) == len(values) else values[positions.astype(np.intp)]
 
 
 Training: TypeAlias = "InMemory | Partitioned"

@@ -19,6 +19,7 @@ from .._validation.saved import RECORDS, Unsaved, check_state, code, declared_st
 from .._validation.tables import is_lazy
 from ..plugins import each_method, method_of, methods, plugin_problems
 from .files import replacing
+from .migrations import estimator_from_version_1, notes_from_version_1
 
 FORMAT, VERSION = "quadrica-model", 2
 
@@ -103,6 +104,7 @@ class _Reader:
     def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
         self._archive, self._unread = archive, set(archive.namelist())
         self._bytes = sum(member.file_size for member in archive.infolist())
+        self.version = VERSION
         # Members are stored as they are, but someone may have zipped them again.
         if self._bytes > 100 * size + 2**26:
             raise ValueError(f"its {size} bytes claim to hold {self._bytes}")
@@ -134,8 +136,12 @@ class _Reader:
         if method is None or method.origin != origin:
             problems = "".join(f"\n{problem}" for problem in plugin_problems())
             raise _Refusal(f"needs the method {name!r}; install {origin}{problems}")
-        model = method.factory(**{key: self.decode(item) for key, item in params.items()})
-        if (state := self.decode(state)) != {}:
+        params = {key: self.decode(item) for key, item in params.items()}
+        state = self.decode(state)
+        if self.version == 1:
+            params, state = estimator_from_version_1(name, params, state)
+        model = method.factory(**params)
+        if state != {}:
             check_state(_restored(model, state, "restore_quadrica_state"))
         return model
 
@@ -179,16 +185,6 @@ def _restored(target: Any, state: dict[str, Any], hook: str) -> Any:
     else:
         vars(target).update(state)
     return target
-
-
-def _notes_from_version_1(notes: dict[str, Any], model: Any) -> dict[str, Any]:
-    """Version 1 had at most one grouping column, and no levels."""
-    if notes == {}:
-        return notes
-    groups = [notes["group"]] if notes.get("group") else []
-    levels = {name: list(model) for name in groups}
-    kept = {"task": notes["task"], "columns": notes["columns"]}
-    return kept | {"groups": groups, "levels": levels, "seen": {}, "id": None, "time_unit": None}
 
 
 def _checked_notes(notes: dict[str, Any], model: Any) -> dict[str, Any]:
@@ -246,10 +242,11 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any]]:
                         f"has format version {document['version']}, from a newer Quadrica "
                         f"({document['written_by']}); upgrade to open it"
                     )
+                reader.version = document["version"]
                 model = reader.decode(document["model"])
                 notes = document["notes"]
                 if document["version"] == 1:
-                    notes = _notes_from_version_1(notes, model)
+                    notes = notes_from_version_1(notes, model)
                 return model, _checked_notes(notes, model)
         except _Refusal as error:
             raise ValueError(f"{path} {error}") from None

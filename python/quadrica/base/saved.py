@@ -38,6 +38,7 @@ __all__ = [
     "positions",
     "record",
     "result",
+    "sentences",
 ]
 
 
@@ -104,6 +105,11 @@ def moments(letters: str) -> Test:
 def names(value: Any, sizes: Sizes) -> bool:
     """A name for each column."""
     return sizes.agree("n", (len(value),)) and all(isinstance(name, str) for name in value)
+
+
+def sentences(value: Any, sizes: Sizes) -> bool:
+    """A list of text, such as ``notes_``."""
+    return isinstance(value, list) and all(isinstance(sentence, str) for sentence in value)
 
 
 FLOAT = instance(float)

@@ -29,4 +29,5 @@ def attributes(model: Any) -> dict[str, Any]:
     names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
     values = {name[:-1]: getattr(model, name, None) for name in names}
     simple = (np.ndarray, np.generic, int, float, str)
-    return {name: v for name, v in values.items() if isinstance(v, simple) and np.size(v) <= 1000}
+    small = {name: v for name, v in values.items() if isinstance(v, simple) and np.size(v) <= 1000}
+    return small | ({"notes": values["notes"]} if "notes" in values else {})

@@ -1,6 +1,6 @@
 """Outlier p-values that hold in small samples."""
 
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from sklearn.base import OutlierMixin, clone
 from .. import _core
 from ..base import Ellipsoid, ScatterEstimator, Table, formatting, saved
 from ..base.checks import Data, Floats, as_choice, as_number, is_lazy
-from ..base.rows import Job, Training, count_nonzero, training
+from ..base.rows import Job, Training, count_nonzero, rowwise, training
 from ._discovery import discoveries
 from ._gaussian import GaussianCovariance
-from ._robust import RobustMCD, RobustScatter
+from ._robust import RobustMCD, RobustScatter, model_named
+from ._screening import Screening, column_notes, group_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,8 @@ _CORRECTIONS = {
     "bonferroni": _core.Correction.BONFERRONI,
     "none": _core.Correction.PER_ROW,
 }
+#: About the rate of a control chart's three-sigma limit, on one side.
+_FALSE_ALARM_RATE = 0.001
 #: How many of the farthest outliers a summary lists.
 _LISTED = 20
 
@@ -41,6 +44,12 @@ def _pvalues(squares: Data, members: Data | None, rows: int, rank: int, n_jobs: 
         return _core.pvalues(squares, members, run, rows=rows, rank=rank)
 
 
+def _as_chance(value: float, name: str) -> float:
+    if not 0 < as_number(value, name) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, got {value}")
+    return float(value)
+
+
 def _ellipsoid_of(fitted: Any) -> Ellipsoid:
     if isinstance(fitted, ScatterEstimator):
         return fitted.ellipsoid_
@@ -50,42 +59,59 @@ def _ellipsoid_of(fitted: Any) -> Ellipsoid:
 
 
 class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
-    """Tests each row against the normal distribution of the rest, so "none" is a possible answer.
+    """Finds the few rows that stand out from data like these. "None" is a possible answer.
+
+    Each row gets a p-value. Where the bulk of the rows is normal, that is exact. Where it is
+    skewed, heavy-tailed or tied, rows are judged against the tail that the others really have.
 
     Parameters
     ----------
     estimator : estimator, optional
         Finds the core of the data; by default `RobustMCD`. Any that sets ``location_`` and
         ``covariance_`` will do, and its nearest half of the rows is then reweighted. Unless it is
-        robust, outliers can mask one another.
+        robust, outliers can mask one another. `GaussianCovariance` gives the classical normal test.
     alpha : float
     correction : {"fdr", "bonferroni", "none"}
-        ``alpha`` bounds the expected share of false flags among all flags, the chance of any false
-        flag, or the chance for each row.
+        Among the training rows, ``alpha`` bounds the expected share of false flags among all flags,
+        the chance of any false flag, or the chance for each row.
+    distribution : {"auto", "normal"}
+        ``"normal"`` uses the normal test even if the rows contradict it.
+    false_alarm_rate : float, optional
+        The chance that `predict` flags an ordinary new row. It is 0.001 by default, or ``alpha``
+        with no correction.
     n_jobs : int, optional
 
     Attributes
     ----------
-    pvalues_, outliers_, distances_ : arrays of shape (m,)
-        For the training rows. A row off a flat fit has a p-value of 0.
-    threshold_ : float
-        The p-value at or under which a row is flagged. `predict` uses it too.
+    pvalues_, outliers_ : arrays of shape (m,)
+        For the training rows.
+    distances_ : array of shape (m,)
+        Their robust distances, on all the columns as given: a ranking, which assumes no law.
+    groups_ : array of shape (m,)
+        For each row, the number of the compact group of outliers that it is in, or -1.
+    notes_ : list of str
+        What was done to which column, and what sets each group apart.
+    threshold_, new_threshold_ : float
+        The p-values at or under which a training row and a new row are flagged.
     location_, covariance_, ellipsoid_, support_, n_support_
-        The estimate that rows are tested against, the rows that it rests on, and their number.
+        The estimate that gives the distances, the rows that it rests on, and their number.
     estimator_ : the fitted estimator
 
     Examples
     --------
-    >>> X = np.random.default_rng(0).standard_normal((100, 3))
-    >>> X[7] += 6
+    >>> X = np.random.default_rng(0).lognormal(size=(300, 3))
+    >>> X[7, 1] = 1000
     >>> np.flatnonzero(OutlierDetector().fit(X).outliers_)
     array([7])
     """
 
     saved_state: ClassVar[saved.State] = {
         "estimator_": saved.code,
-        "threshold_": saved.FLOAT,
+        "screening_": saved.result("screening"),
+        "notes_": saved.sentences,
         "n_support_": saved.count("s"),
+        "groups_": saved.by_row(saved.array(np.integer, "m")),
+        **dict.fromkeys(["threshold_", "new_threshold_"], saved.FLOAT),
         **dict.fromkeys(["support_", "outliers_"], saved.MASK),
         **dict.fromkeys(["distances_", "pvalues_"], saved.by_row(saved.floats("m"))),
     }
@@ -96,36 +122,57 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         alpha: float = 0.05,
         correction: str = "fdr",
         *,
+        distribution: str = "auto",
+        false_alarm_rate: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.alpha = alpha
         self.correction = correction
+        self.distribution = distribution
+        self.false_alarm_rate = false_alarm_rate
         self.n_jobs = n_jobs
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``, and test its rows."""
         as_choice(self.correction, "correction", _CORRECTIONS)
-        if not 0 < as_number(self.alpha, "alpha") < 1:
-            raise ValueError(f"alpha must be between 0 and 1, got {self.alpha}")
-        estimator = RobustMCD(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
-        if not hasattr(estimator, "fit"):
-            raise TypeError(f"estimator must be a scatter estimator, got {estimator!r}")
+        model = model_named(self.distribution)
+        new_threshold = self._new_threshold()
+        estimator = self._fresh_estimator()
         rows = training(X)
         m = len(rows)
         n = rows.table.values.shape[1]
         if m < n + 2:
             raise ValueError(f"testing {n} columns needs at least {n + 2} rows, but n_samples={m}")
-        self.estimator_ = clone(estimator).fit(X)
-        self.ellipsoid_, self.support_ = self._core_of(rows)
-        self.__dict__.pop("n_support_", None)
-        squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
-        self.distances_ = np.sqrt(squares)
-        self.pvalues_ = self._pvalues_of(squares, self.support_)
+        self.estimator_ = estimator.fit(X)
+        self._rest_on(*self._core_of(rows))
+        is_classical = isinstance(estimator, GaussianCovariance)
+        self.screening_ = self._screen(rows, _core.RobustModel.NORMAL if is_classical else model)
+        self._test(rows)
         self.threshold_ = self._threshold()
+        self.new_threshold_ = new_threshold
         self.outliers_ = self.pvalues_ <= self.threshold_
+        groups = rows.each(partial(self.screening_.groups, n_jobs=self.n_jobs))
+        self.groups_ = np.where(self.outliers_, groups, -1)
         self.remember_columns(rows.table)
+        self.notes_ = self._notes(rows)
         return self
+
+    def _new_threshold(self) -> float:
+        alpha = _as_chance(self.alpha, "alpha")
+        if self.false_alarm_rate is not None:
+            return _as_chance(self.false_alarm_rate, "false_alarm_rate")
+        return alpha if self.correction == "none" else _FALSE_ALARM_RATE
+
+    def _fresh_estimator(self) -> Any:
+        given = RobustMCD(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
+        if not hasattr(given, "fit"):
+            raise TypeError(f"estimator must be a scatter estimator, got {given!r}")
+        estimator = clone(given)
+        if isinstance(estimator, RobustScatter):
+            # Whether the rows are normal is judged against the core that normal rows would give.
+            estimator.distribution = "normal"
+        return estimator
 
     def _core_of(self, rows: Training) -> tuple[Ellipsoid, Data]:
         fitted = self.estimator_
@@ -137,15 +184,37 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         start = _ellipsoid_of(fitted).kernel
         job = Job(rows.table, self.n_jobs)
         found = rows.solve(lambda data, run: _core.reweight(data, start, run), job)
-        return Ellipsoid.from_kernel(found["ellipsoid"], rows.table.names), rows.mask(
-            found["support"]
-        )
+        ellipsoid = Ellipsoid.from_kernel(found["ellipsoid"], rows.table.names)
+        return ellipsoid, rows.mask(found["support"])
 
-    @cached_property
-    def n_support_(self) -> int:
-        return count_nonzero(self.support_)
+    def _rest_on(self, ellipsoid: Ellipsoid, support: Data) -> None:
+        self.ellipsoid_ = ellipsoid
+        self.support_ = support
+        self.n_support_ = count_nonzero(support)
 
-    def _pvalues_of(self, squares: Data, members: Data | None) -> Data:
+    def _screen(self, rows: Training, model: _core.RobustModel) -> Screening:
+        sample = rows.take(_core.sampled_rows(len(rows)))
+        core = self.ellipsoid_.kernel
+        with Job(rows.table, self.n_jobs) as run:
+            return Screening(
+                _core.Screening(sample, core, run, support=self.n_support_, model=model)
+            )
+
+    def _test(self, rows: Training) -> None:
+        """Give each training row its distance and its p-value."""
+        adaptation = self.screening_.kernel.adaptation()
+        if adaptation is None:
+            squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
+            self.pvalues_ = self._normal_pvalues(squares, self.support_)
+        else:
+            ranking = Ellipsoid.from_kernel(adaptation["ellipsoid"], rows.table.names)
+            squares = rows.each(partial(ranking.squared_distance, n_jobs=self.n_jobs))
+            self._rest_on(ranking, squares <= adaptation["reach"])
+            test = partial(self.screening_.pvalues, is_training=True, n_jobs=self.n_jobs)
+            self.pvalues_ = rows.each(test)
+        self.distances_ = np.sqrt(squares)
+
+    def _normal_pvalues(self, squares: Data, members: Data | None) -> Data:
         return _pvalues(squares, members, self.n_support_, self.ellipsoid_.rank, self.n_jobs)
 
     def _threshold(self) -> float:
@@ -154,9 +223,31 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             _CORRECTIONS[self.correction], self.alpha, tests=len(self.pvalues_), discoveries=found
         )
 
+    def _notes(self, rows: Training) -> list[str]:
+        kernel = self.screening_.kernel
+        names = self.column_names()
+        adaptation = kernel.adaptation()
+        notes = [] if adaptation is None else column_notes(adaptation, names)
+        if is_lazy(self.groups_):
+            return notes + ["Some rows lie in compact groups; see groups_."] * kernel.has_groups
+        if adaptation is None and (off := np.count_nonzero(np.isinf(self.distances_))):
+            notes.append(
+                f"{len(rows) - off} rows lie exactly in a subspace of rank {self.ellipsoid_.rank}, "
+                f"so the other {off} are outliers."
+            )
+        if kernel.has_groups:
+            notes += group_notes(rows.table.values, self.groups_, self.ellipsoid_, names)
+        return notes
+
+    @rowwise
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        return self._pvalues_of(self.mahalanobis(X), None)
+        self.require_fit()
+        if not self.screening_.kernel.is_adapted:
+            return self._normal_pvalues(self.mahalanobis(X), None)
+        table = self.new_rows(X)
+        with Job(table, self.n_jobs) as run:
+            return self.screening_.kernel.pvalues(table.values, run, is_training=False)
 
     def score_samples(self, X: Data) -> Floats:
         """`pvalues`, under scikit-learn's name."""
@@ -164,34 +255,48 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     @property
     def offset_(self) -> float:
-        return float(np.nextafter(self.threshold_, 1))
+        return float(np.nextafter(self.new_threshold_, 1))
 
     def decision_function(self, X: Data) -> Floats:
         """Negative for an outlier."""
         return self.pvalues(X) - self.offset_
 
     def predict(self, X: Data) -> NDArray[np.intp]:
-        """For each new row, -1 if its p-value is at or under ``threshold_``, and otherwise 1."""
-        squares = self.mahalanobis(X)
-        least = _least_flagged(self.threshold_, rows=self.n_support_, rank=self.ellipsoid_.rank)
-        return np.where(squares >= least, -1, 1)
+        """For each new row, -1 if its p-value is at or under ``new_threshold_``, and else 1."""
+        self.require_fit()
+        if self.screening_.kernel.is_adapted:
+            return np.where(self.pvalues(X) <= self.new_threshold_, -1, 1)
+        least = _least_flagged(self.new_threshold_, rows=self.n_support_, rank=self.ellipsoid_.rank)
+        return np.where(self.mahalanobis(X) >= least, -1, 1)
 
     def fit_predict(self, X: Data, y: object = None) -> NDArray[np.intp]:
         """Fit, and give -1 for each of ``outliers_`` and 1 for the other rows."""
         return np.where(self.fit(X).outliers_, -1, 1)
 
+    def _flagged(self, values: Floats) -> NDArray[np.bool_]:
+        """``outliers_`` if these are the training rows, and else those that `predict` flags."""
+        known = self.distances_
+        could_be = isinstance(known, np.ndarray) and len(known) == len(values)
+        if could_be and np.array_equal(np.sqrt(self.mahalanobis(values)), known):
+            return self.outliers_
+        return self.predict(values) < 0
+
     def explain(self, X: Data, rows: Data | None = None, *, row_names: Data | None = None) -> Table:
-        """Which columns drive the distance of the rows of ``X`` at ``rows``; by default, of those
-        that `predict` flags.
+        """Which columns make the rows of ``X`` at ``rows`` stand out; by default, the flagged rows.
 
         Each entry is how many standard deviations the cell is from what the row's other cells
-        predict. Its square is what the squared distance would lose without that column.
+        predict. Its square is what the tested squared distance would lose without that column. It
+        is 0 for a column that was left out, or infinite for a value outside that column's range.
         """
         values = self.new_rows(X).values
-        chosen = np.arange(len(values))[self.predict(values) < 0 if rows is None else rows]
+        chosen = np.arange(len(values))[self._flagged(values) if rows is None else rows]
         chosen = np.atleast_1d(chosen)
+        kernel = self.screening_.kernel
+        residuals = (
+            kernel.residuals if kernel.is_adapted else self.ellipsoid_.residual_rule.discriminants
+        )
         with Job(None, self.n_jobs) as run:
-            scores = self.ellipsoid_.residual_rule.discriminants(values.take(chosen, axis=0), run)
+            scores = residuals(values.take(chosen, axis=0), run)
         names, heading = formatting.named_rows(row_names, chosen, len(values))
         return Table.of_matrix(
             scores, names, self.column_names(), "" if row_names is None else heading
@@ -201,29 +306,30 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """How many rows are flagged, and the farthest of them, by their names if given."""
         self.require_fit()
         count = count_nonzero(self.outliers_)
-        rank = self.ellipsoid_.rank
         m = len(self.outliers_)
         is_unsaved = isinstance(self.estimator_, saved.Unsaved)
         name = (
             self.estimator_.was.partition("(")[0] if is_unsaved else type(self.estimator_).__name__
         )
         lines = [
-            f"{count or 'No'} outliers among {m} rows, by {name}, "
-            f"at alpha = {self.alpha:g} with correction {self.correction!r}"
+            f"{count or 'No'} outlier{'s' * (count != 1)} among {m} rows, by {name}, "
+            f"at alpha = {self.alpha:g} with correction {self.correction!r}",
+            *self.notes_,
         ]
         if not isinstance(self.outliers_, np.ndarray):
-            return "\n".join([*lines, formatting.facts("Tested against", self.ellipsoid_.facts())])
-        if off := np.count_nonzero(np.isinf(self.distances_)):
-            lines.append(
-                f"{m - off} rows lie exactly in a subspace of rank {rank}, so the other {off} are "
-                "outliers. If a column takes one value in most rows, consider leaving it out."
-            )
+            return "\n".join([*lines, formatting.facts("Distances from", self.ellipsoid_.facts())])
         flagged = np.flatnonzero(self.outliers_)
-        worst = flagged[np.argsort(-self.distances_[flagged], kind="stable")[:_LISTED]]
+        # Rows that stand alone come first, or a large group would fill the list.
+        keys = -self.distances_[flagged], self.pvalues_[flagged], self.groups_[flagged] >= 0
+        worst = flagged[np.lexsort(keys)[:_LISTED]]
         if len(worst):
             names, heading = formatting.named_rows(row_names, worst, m)
-            rows = zip(names, self.distances_[worst], self.pvalues_[worst], strict=True)
-            lines.append(formatting.table([heading, "distance", "p-value"], rows))
+            columns = {"distance": self.distances_[worst], "p-value": self.pvalues_[worst]}
+            if np.any(self.groups_ >= 0):
+                columns["group"] = np.where(
+                    self.groups_[worst] < 0, "", self.groups_[worst].astype(str)
+                )
+            lines.append(repr(Table(columns, names, heading)))
         return "\n".join(lines)
 
     def plot(
@@ -239,7 +345,10 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         from ._plots import draw_flagged
 
         ax = self.plot_tolerance(X, columns=columns, ax=ax, **style)
-        return ax if X is None else draw_flagged(self, X, columns, ax, row_names)
+        if X is None:
+            return ax
+        values = self.new_rows(X).values
+        return draw_flagged(self, values, self._flagged(values), columns, ax, row_names)
 
     def plot_distances(
         self, X: Data, *, ax: "Axes | None" = None, row_names: Data | None = None

@@ -92,14 +92,15 @@ def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
 
 
 def draw_flagged(
-    detector: "OutlierDetector", X: Data, columns: Columns, ax: "Axes", row_names: Data | None
+    detector: "OutlierDetector",
+    values: Floats,
+    flagged: NDArray[np.bool_],
+    columns: Columns,
+    ax: "Axes",
+    row_names: Data | None,
 ) -> "Axes":
-    values, pair = detector.new_rows(X).values, plane(ax, columns, detector.column_names())[1]
-    flagged = detector.predict(values) < 0
-    known = detector.distances_
+    _, pair = plane(ax, columns, detector.column_names())
     distances = np.sqrt(detector.mahalanobis(values))
-    if isinstance(known, np.ndarray) and np.array_equal(distances, known):
-        flagged = detector.outliers_
     draw_points(ax, values[:, pair][flagged], color="C3", label=f"{flagged.sum()} outliers")
     _name_farthest(ax, values[:, pair], distances, flagged, row_names)
     ax.legend()

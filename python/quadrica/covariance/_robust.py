@@ -7,11 +7,18 @@ import numpy as np
 
 from .. import _core
 from ..base import Ellipsoid, ScatterEstimator, formatting, saved
-from ..base.checks import Data, Floats, as_count, as_number, seed_from
+from ..base.checks import Data, Floats, as_choice, as_count, as_number, seed_from
 from ..base.rows import Job, count_nonzero, in_memory, training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MODELS = {"auto": _core.RobustModel.AUTO, "normal": _core.RobustModel.NORMAL}
+
+
+def model_named(distribution: str) -> _core.RobustModel:
+    as_choice(distribution, "distribution", _MODELS)
+    return _MODELS[distribution]
 
 
 class RobustScatter(ScatterEstimator):
@@ -22,6 +29,9 @@ class RobustScatter(ScatterEstimator):
     coverage : float from 0.5 to 1, optional
         The share of the rows that the raw estimate rests on. They are never fewer than the default,
         ``h = (m + n + 1) // 2``, which resists the most outliers.
+    distribution : {"auto", "normal"}
+        Normal rows are all readmitted unless they are significantly far out. With ``"auto"``, rows
+        that contradict the normal law are kept only within the raw estimate's 97.5% ellipsoid.
     n_starts : int
     random_state : int or RandomState
     n_jobs : int, optional
@@ -30,9 +40,11 @@ class RobustScatter(ScatterEstimator):
     Attributes
     ----------
     location_, covariance_, ellipsoid_
-        The reweighted estimate, from every row that is not significantly far out.
+        The reweighted estimate.
     support_ : mask of shape (m,)
-        Those rows.
+        The rows that it rests on.
+    is_normal_ : bool
+        Whether reweighting took them to be normal.
     raw_support_ : mask of shape (m,)
         The ``h`` rows.
     raw_ellipsoid_ : Ellipsoid
@@ -47,7 +59,8 @@ class RobustScatter(ScatterEstimator):
     exhaustive_ : bool
         Whether every subset was tried.
     exact_fit_ : bool
-        Whether ``h`` rows lie in a subspace. It is then ``ellipsoid_``'s, and has its ``rank``.
+        Whether ``h`` rows lie in a subspace, and not just by rounding. It is then ``ellipsoid_``'s,
+        and has its ``rank``.
     on_subspace_ : mask of shape (m,)
     """
 
@@ -55,7 +68,7 @@ class RobustScatter(ScatterEstimator):
         "raw_ellipsoid_": saved.ellipsoid("n"),
         **dict.fromkeys(["support_", "raw_support_", "on_subspace_"], saved.MASK),
         **dict.fromkeys(["consistency_", "raw_consistency_", "objective_"], saved.FLOAT),
-        **dict.fromkeys(["exhaustive_", "exact_fit_"], saved.BOOL),
+        **dict.fromkeys(["exhaustive_", "exact_fit_", "is_normal_"], saved.BOOL),
         **dict.fromkeys(["n_starts_", "n_agreeing_"], saved.INT),
     }
 
@@ -65,12 +78,14 @@ class RobustScatter(ScatterEstimator):
         self,
         coverage: float | None = None,
         *,
+        distribution: str = "auto",
         n_starts: int = 500,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
         self.coverage = coverage
+        self.distribution = distribution
         self.n_starts = n_starts
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -79,13 +94,14 @@ class RobustScatter(ScatterEstimator):
     def fit(self, X: Data, y: object = None) -> Self:
         """Fit to ``X``, of shape (m, n) with ``m >= n + 2``. ``y`` is ignored."""
         rows = training(X)
-        coverage = 0.5 if self.coverage is None else as_number(self.coverage, "coverage")
-        starts = as_count(self.n_starts, "n_starts")
-        seed = seed_from(self.random_state)
+        search: _core.Search = {
+            "coverage": 0.5 if self.coverage is None else as_number(self.coverage, "coverage"),
+            "starts": as_count(self.n_starts, "n_starts"),
+            "seed": seed_from(self.random_state),
+            "model": model_named(self.distribution),
+        }
         fit = rows.solve(
-            lambda data, run: _core.fit_robust(
-                data, self._criterion, run, coverage=coverage, starts=starts, seed=seed
-            ),
+            lambda data, run: _core.fit_robust(data, self._criterion, search, run),
             Job(rows.table, self.n_jobs, self.progress, "Robust fit"),
         )
         raw = fit["raw"]
@@ -96,6 +112,7 @@ class RobustScatter(ScatterEstimator):
         self.ellipsoid_ = Ellipsoid.from_kernel(reweighted["ellipsoid"], rows.table.names)
         self.support_ = rows.mask(reweighted["support"])
         self.consistency_ = reweighted["consistency"]
+        self.is_normal_ = fit["is_normal"]
         self.n_starts_ = fit["starts"]
         self.n_agreeing_ = fit["agreeing"]
         self.exhaustive_ = fit["exhaustive"]
@@ -128,6 +145,8 @@ class RobustScatter(ScatterEstimator):
             ("objective", self.objective_),
             ("search", f"all {self.n_starts_} subsets" if self.exhaustive_ else search),
         ]
+        if not self.is_normal_:
+            facts.append(("reweighting", "one step at 97.5%, as the rows are not normal"))
         if self.exact_fit_:
             facts.append(
                 ("exact fit", f"{count_nonzero(self.on_subspace_)} rows lie in the subspace")

@@ -19,6 +19,7 @@ mod perceptron;
 mod quadratic_form;
 mod robust;
 mod run;
+mod screening;
 mod ward;
 
 use pyo3::prelude::*;
@@ -53,11 +54,13 @@ mod _core {
     use crate::quadratic_form::{Axes, Ellipsoid};
     #[pymodule_export]
     use crate::robust::{
-        Correction, RobustCriterion, discoveries, fit_robust, flagging_threshold, least_flagged,
-        pvalues, reweight,
+        Correction, RobustCriterion, RobustModel, discoveries, fit_robust, flagging_threshold,
+        least_flagged, pvalues, reweight,
     };
     #[pymodule_export]
     use crate::run::available_cores;
+    #[pymodule_export]
+    use crate::screening::{Screening, Treatment, sampled_rows};
     #[pymodule_export]
     use crate::ward::{
         check_linkage, cluster_centers, cut, cut_at_height, cut_statistics, leaves, ward,

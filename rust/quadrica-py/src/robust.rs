@@ -30,6 +30,23 @@ impl From<RobustCriterion> for kernel::Criterion {
 #[pyclass(frozen, eq, from_py_object, module = "quadrica._core")]
 #[pyo3(rename_all = "SCREAMING_SNAKE_CASE")]
 #[derive(Clone, Copy, PartialEq)]
+pub enum RobustModel {
+    Auto,
+    Normal,
+}
+
+impl From<RobustModel> for kernel::Model {
+    fn from(model: RobustModel) -> Self {
+        match model {
+            RobustModel::Auto => Self::Auto,
+            RobustModel::Normal => Self::Normal,
+        }
+    }
+}
+
+#[pyclass(frozen, eq, from_py_object, module = "quadrica._core")]
+#[pyo3(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Correction {
     PerRow,
     Bonferroni,
@@ -72,6 +89,7 @@ pub struct Robust<'py> {
     starts: usize,
     agreeing: usize,
     exhaustive: bool,
+    is_normal: bool,
 }
 
 impl<'py> Robust<'py> {
@@ -87,22 +105,31 @@ impl<'py> Robust<'py> {
             starts: found.starts,
             agreeing: found.agreeing,
             exhaustive: found.exhaustive,
+            is_normal: found.is_normal,
         })
     }
 }
 
+/// The crate's [`Options`], by name.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Search {
+    coverage: f64,
+    starts: usize,
+    seed: u64,
+    model: RobustModel,
+}
+
 #[pyfunction]
-#[pyo3(signature = (data, criterion, run, *, coverage, starts, seed))]
 pub fn fit_robust<'py>(
     py: Python<'py>,
     data: Data,
     criterion: RobustCriterion,
+    search: Search,
     run: Run,
-    coverage: f64,
-    starts: usize,
-    seed: u64,
 ) -> PyResult<Robust<'py>> {
-    let options = Options { coverage, starts, seed };
+    let Search { coverage, starts, seed, model } = search;
+    let options = Options { coverage, starts, seed, model: model.into() };
     let criterion = criterion.into();
     match data.place()? {
         Place::InMemory { rows, .. } => {

@@ -12,9 +12,10 @@
 //! assert!((f.tail(t * t) - 0.05).abs() < 1e-12);
 //! ```
 
-use std::f64::consts::PI;
+use std::f64::consts::{PI, SQRT_2};
 
 use statrs::function::beta::{beta_reg, ln_beta};
+use statrs::function::erf::erfc_inv;
 use statrs::function::gamma::{gamma_lr, gamma_ur};
 
 use crate::error::{ensure_range, ensure_size};
@@ -135,6 +136,16 @@ impl Distribution {
             _ => invert(side, probability, |x| self.probability(side, x)),
         }
     }
+}
+
+/// The chance that a standard normal value is at or below `z`.
+pub(crate) fn normal_cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z / SQRT_2)
+}
+
+/// The inverse of [`normal_cdf`], which has a closed form.
+pub(crate) fn normal_quantile(level: f64) -> f64 {
+    -SQRT_2 * erfc_inv(2.0 * level)
 }
 
 /// Up to this first shape, [`Tail`]'s finite sum is short enough to prefer to a continued fraction.

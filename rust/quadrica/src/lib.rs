@@ -14,7 +14,7 @@
 //! # Ok::<(), quadrica::Error>(())
 //! ```
 //!
-//! Two features are off by default: `serde` serialises [`Moments`] and [`Scatter`], and
+//! Two features are off by default: `serde` serialises moments, ellipsoids and outlier tests, and
 //! `distributed` adds the fits to tables that are kept in partitions.
 #![warn(missing_docs)]
 

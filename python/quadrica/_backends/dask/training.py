@@ -133,6 +133,17 @@ class Partitioned:
         """``function`` of the rows, lazily."""
         return self.columns.lazily(function, function(self.table.values))
 
+    def take(self, positions: NDArray[np.integer[Any]]) -> Floats:
+        """The cells of the rows at these ascending positions, in memory."""
+        starts = np.cumsum([0, *self.columns.measured()])
+        parts = np.split(positions.astype(np.intp), np.searchsorted(positions, starts[1:-1]))
+        each = [(part - start,) for part, start in zip(parts, starts, strict=False)]
+        return Blocks.mapped(_taken, [self.columns.blocks], each=each).reduced(np.concatenate)
+
+
+def _taken(positions: NDArray[np.intp], X: Data) -> Floats:
+    return as_table(X, allow_no_rows=True).values[positions]
+
 
 def _answer(
     request: bytes,

@@ -10,12 +10,14 @@ use crate::data::sample::Sample;
 use crate::error::{ensure_memory, ensure_size};
 use crate::linalg::pivoted::{log_volume, principal_axes};
 use crate::linalg::triangular::{lower_gram, view};
-use crate::{Control, Result};
+use crate::{Control, Error, Result};
 
 /// The set `{x : f(x) ≤ rank}`, where `f` is the squared Mahalanobis distance from the centre.
 ///
 /// A flat ellipsoid lies in an affine subspace, and `f` is infinite off it.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
+#[cfg_attr(feature = "serde", serde(into = "MetricParts", try_from = "MetricParts"))]
 pub struct Ellipsoid {
     pub(crate) metric: Metric,
 }
@@ -159,5 +161,19 @@ impl Ellipsoid {
     /// The ellipsoid that gave these parts, bit for bit.
     pub fn from_parts(parts: MetricParts) -> Result<Self> {
         Ok(Self { metric: Metric::from_parts(parts)? })
+    }
+}
+
+impl From<Ellipsoid> for MetricParts {
+    fn from(ellipsoid: Ellipsoid) -> Self {
+        ellipsoid.to_parts()
+    }
+}
+
+impl TryFrom<MetricParts> for Ellipsoid {
+    type Error = Error;
+
+    fn try_from(parts: MetricParts) -> Result<Self> {
+        Self::from_parts(parts)
     }
 }

@@ -72,7 +72,7 @@ impl Ellipsoid {
     }
 
     /// An r × n root of the correlation matrix, and the standard deviations, with 1 for none.
-    pub(super) fn correlation_root(&self) -> (DMatrix<f64>, DVector<f64>) {
+    pub(crate) fn correlation_root(&self) -> (DMatrix<f64>, DVector<f64>) {
         let mut root = self.root();
         let mut deviations = DVector::repeat(self.columns(), 1.0);
         for (mut column, deviation) in root.column_iter_mut().zip(&mut deviations) {

@@ -31,6 +31,7 @@ pub(crate) struct Metric {
 
 /// Everything in a fitted metric, as plain numbers that rebuild it bit for bit.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
 pub struct MetricParts {
     /// The order in which columns are read.
     pub columns: Vec<usize>,
@@ -91,7 +92,17 @@ impl Metric {
         Self { scale, ..self }
     }
 
-    fn whole(&self) -> Factor {
+    pub fn scale(&self) -> f64 {
+        self.scale
+    }
+
+    /// Subtracted from the columns, in their order.
+    pub fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    /// Both maps as one.
+    pub fn whole(&self) -> Factor {
         self.inner.as_ref().map_or_else(|| self.outer.clone(), |inner| self.outer.then(inner))
     }
 

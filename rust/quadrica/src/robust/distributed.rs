@@ -7,7 +7,8 @@
 
 use super::c_step::ridged_factor;
 use super::estimate::{self, Criterion, Options, Robust};
-use super::reweight::{Growing, Reweighted, grow};
+use super::reweight::{Growing, Reweighted, grow, settle};
+use super::rounding::with_floor;
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
 use crate::data::sample::Sample;
@@ -72,10 +73,11 @@ pub fn fit(
         let threshold = sample_quantile(&sampled, &frame, share, control)?;
         let start = Cut { threshold, ..inner_cut(&frame, h) };
         concentrate(&all, &frame, start, RAW, CONCENTRATING_SWEEPS, control)?;
-        found.raw = enclose(&marked(&all, RAW, None)?, criterion.beta(), DUAL, control.quiet())?;
+        let raw = enclose(&marked(&all, RAW, None)?, criterion.beta(), DUAL, control.quiet())?;
+        found.raw = with_floor(raw, sample);
         (found.objective, found.consistency) = criterion.assess(&found.raw, h, on_hull);
 
-        let reweighted = reweight_from_sample(&all, &sampled, &found.reweighted, share, control)?;
+        let reweighted = reweight_from_sample(&all, &sampled, &found, share, control)?;
         Ok(found.with_subsets(Held::subset(RAW), reweighted))
     })
 }
@@ -116,16 +118,23 @@ fn frame_for_table(
 }
 
 /// Reweights all the rows, from those well inside the sample's estimate, or `raw_share` if more.
+/// If the sample is not normal, it only takes the same share of the rows as the sample kept.
 fn reweight_from_sample(
     all: &DistributedRows,
     sampled: &PrioritySample,
-    estimate: &Reweighted,
+    found: &Robust,
     raw_share: f64,
     control: Control,
 ) -> Result<Reweighted<Held>> {
+    let estimate = &found.reweighted;
     let metric = &estimate.ellipsoid.metric;
     let reach = |share| sample_quantile(sampled, metric, share, control);
     let kept_share = estimate.support.len() as f64 / sampled.rows.len() as f64;
+    if !found.is_normal {
+        let inside = marked(all, KEPT, Some(Update::Admit(metric.clone(), reach(kept_share)?)))?;
+        let settled = settle(&mut Marked { all, inside }, &all.columns(), control)?;
+        return Ok(settled.with_support(Held::subset(KEPT)));
+    }
     let cutoff = (STARTING_REACH * reach(kept_share)?).max(reach(raw_share.min(kept_share))?);
     grow_kept(all, Some(Update::Admit(metric.clone(), cutoff)), control)
 }

@@ -1,12 +1,17 @@
 //! From rows to a robust estimate: search, fit the raw estimate, and reweight.
 //!
 //! If `h` rows lie in a subspace, the determinant is 0 for many subsets. That is an *exact fit*
-//! (Rousseeuw and Van Driessen, 1999), and the search is made again within the subspace.
+//! (Rousseeuw and Van Driessen, 1999), and the search is made again within the subspace. Ties that
+//! come from [rounding](super::rounding) are not taken for one.
 
 use super::c_step::RIDGE;
 use super::frame::{in_frame, median_frame};
 use super::multistart::{Found, search};
-use super::reweight::{Reweighted, chi_squared, consistency, reweight};
+use super::normality::is_contradicted;
+use super::reweight::{
+    Reweighted, chi_squared, consistency, nearest_half, reweight, reweight_once,
+};
+use super::rounding::{thickened, unrounded, with_floor};
 use super::split::main_body;
 use crate::data::rows::Rows;
 use crate::data::sample::Sample;
@@ -36,6 +41,16 @@ pub enum Criterion {
     Volume,
 }
 
+/// What reweighting assumes of the rows that are not outliers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Model {
+    /// That they are normal, unless they contradict it. Then the raw estimate's own 97.5% ellipsoid
+    /// decides, since a growing subset would follow a long tail out to the outliers.
+    Auto,
+    /// That they are normal, so that every row comes in that is not significantly far.
+    Normal,
+}
+
 /// How many rows to choose, and how hard to look.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -45,11 +60,13 @@ pub struct Options {
     pub starts: usize,
     /// Seeds them.
     pub seed: u64,
+    /// How to reweight.
+    pub model: Model,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { coverage: 0.5, starts: 500, seed: 0 }
+        Self { coverage: 0.5, starts: 500, seed: 0, model: Model::Auto }
     }
 }
 
@@ -116,6 +133,8 @@ pub struct Robust<Subset = Vec<usize>> {
     pub exhaustive: bool,
     /// The estimate from all the rows that are not outliers.
     pub reweighted: Reweighted<Subset>,
+    /// Whether reweighting took the rows to be normal.
+    pub is_normal: bool,
 }
 
 impl Robust {
@@ -126,7 +145,8 @@ impl Robust {
         raw_support: New,
         reweighted: Reweighted<New>,
     ) -> Robust<New> {
-        let Self { raw, consistency, objective, starts, agreeing, exhaustive, .. } = self;
+        let Self { raw, consistency, objective, starts, agreeing, exhaustive, is_normal, .. } =
+            self;
         Robust {
             raw_support,
             raw,
@@ -136,6 +156,7 @@ impl Robust {
             agreeing,
             exhaustive,
             reweighted,
+            is_normal,
         }
     }
 }
@@ -144,12 +165,25 @@ impl Robust {
 pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control) -> Result<Robust> {
     check_input(rows, options, control)?;
     let h = options.rows_chosen(rows.len(), rows.columns());
-    let searched = search_through_exact_fits(rows, h, criterion, options, control)?;
-    let raw = raw_ellipsoid(rows, &searched.support, criterion, control)?;
+    let searched = search_through_exact_fits(rows, true, h, criterion, options, control)?;
+    let raw = with_floor(raw_ellipsoid(rows, &searched.support, criterion, control)?, rows);
     let (objective, consistency) = criterion.assess(&raw, h, searched.among.len());
     let mut reweighted = reweight(rows, &searched.support, control)?;
+    let grown = reweighted.support.len();
     if raw.rank() == searched.set.rank() {
         reweighted = without_clusters(rows, &searched, h, reweighted, control)?;
+    }
+    let kept = reweighted.support.len();
+    let is_normal = options.model == Model::Normal
+        || !is_contradicted(rows, &reweighted.ellipsoid, kept, control)?;
+    if !is_normal {
+        // If a cluster was taken out, the raw subset may hold it too.
+        let core = if kept == grown {
+            searched.support.clone()
+        } else {
+            nearest_half(rows, &reweighted.ellipsoid, control)?
+        };
+        reweighted = reweight_once(rows, &core, control)?;
     }
     let Found { starts, agreeing, exhaustive, .. } = searched.found;
     let raw_support = searched.support;
@@ -162,6 +196,7 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
         agreeing,
         exhaustive,
         reweighted,
+        is_normal,
     })
 }
 
@@ -190,9 +225,11 @@ struct Searched {
 }
 
 /// Searches until the subset found is not flat in the search's coordinates. A flat one either narrows
-/// the rows to its subspace or, if it was only thin, gives coordinates in which it is round.
+/// the rows to its subspace or, if it was only thin, gives coordinates in which it is round. If it
+/// is flat only because the rows are rounded, the search begins again with their ties broken.
 fn search_through_exact_fits(
     rows: Rows,
+    may_be_rounded: bool,
     h: usize,
     criterion: Criterion,
     options: Options,
@@ -212,6 +249,12 @@ fn search_through_exact_fits(
         }
         let chosen = Sample::of(rows, support.clone(), None);
         let mut subspace = affine_hull::whitening(&chosen, &columns, control)?;
+        chosen.admit_to(&mut subspace, control)?;
+        if may_be_rounded && thickened(&subspace, rows).is_some() {
+            let cells = unrounded(rows, options.seed);
+            let rows = Rows::from(&cells);
+            return search_through_exact_fits(rows, false, h, criterion, options, control);
+        }
         // The rank may stay the same only once, so the loop ends.
         let is_narrower = subspace.rank() < frame.rank();
         if subspace.rank() == 0 || (!is_narrower && has_reframed) {
@@ -219,7 +262,6 @@ fn search_through_exact_fits(
         }
         has_reframed |= !is_narrower;
         let mut scores = vec![0.0; rows.len()];
-        chosen.admit_to(&mut subspace, control)?;
         subspace.score(rows, &mut scores, control)?;
         among = (0..rows.len()).filter(|&i| scores[i].is_finite()).collect();
         frame = subspace;

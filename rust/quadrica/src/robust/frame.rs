@@ -13,30 +13,32 @@ use crate::{Control, Result};
 /// The frame only conditions sums, so medians of this many evenly spaced rows are precise enough.
 const MEDIAN_ROWS: usize = 1001;
 /// Coordinates are clamped to this, so that sums of their products cannot overflow.
-const FARTHEST: f64 = 1e60;
+pub(super) const FARTHEST: f64 = 1e60;
 /// Enough rows to repay handing them to a thread.
 const ROWS_PER_TASK: usize = 16 * TILE;
 
 /// Each column less its median, over its median absolute deviation, which no outlier can distort.
 pub(super) fn median_frame(rows: Rows) -> Metric {
     let n = rows.columns();
-    let step = rows.len().div_ceil(MEDIAN_ROWS);
-    let mut origin = vec![0.0; n];
-    let mut upper = DMatrix::zeros(n, n);
-    for j in 0..n {
-        let mut values: Vec<f64> = (0..rows.len()).step_by(step).map(|i| rows.get(i, j)).collect();
-        origin[j] = median(&mut values);
-        // Zeros are left out, so that a column that is mostly one value still has a scale.
-        let mut deviations: Vec<f64> =
-            values.iter().map(|x| (x - origin[j]).abs()).filter(|&d| d > 0.0).collect();
-        upper[(j, j)] = if deviations.is_empty() {
-            let all = (0..rows.len()).map(|i| (rows.get(i, j) - origin[j]).abs());
-            all.fold(f64::MIN_POSITIVE, f64::max)
-        } else {
-            median(&mut deviations)
-        };
-    }
+    let (origin, spreads): (Vec<f64>, Vec<f64>) =
+        (0..n).map(|j| median_and_spread(rows, j)).unzip();
+    let upper = DMatrix::from_diagonal(&spreads.into());
     Metric::new((0..n).collect(), origin, Factor::new(upper, vec![0.0; n], &[]))
+}
+
+/// A column's median, and the median of its deviations from that. Deviations of 0 are left out, so
+/// that a column that is mostly one value still has a scale.
+pub(super) fn median_and_spread(rows: Rows, j: usize) -> (f64, f64) {
+    let step = rows.len().div_ceil(MEDIAN_ROWS);
+    let mut values: Vec<f64> = (0..rows.len()).step_by(step).map(|i| rows.get(i, j)).collect();
+    let middle = median(&mut values);
+    let mut deviations: Vec<f64> =
+        values.iter().map(|x| (x - middle).abs()).filter(|&d| d > 0.0).collect();
+    if deviations.is_empty() {
+        let all = (0..rows.len()).map(|i| (rows.get(i, j) - middle).abs());
+        return (middle, all.fold(f64::MIN_POSITIVE, f64::max));
+    }
+    (middle, median(&mut deviations))
 }
 
 fn median(values: &mut [f64]) -> f64 {

@@ -27,11 +27,14 @@ mod in_memory;
 mod local_search;
 mod multistart;
 mod mve_step;
+mod normality;
 mod outlier_test;
 mod reweight;
+mod rounding;
+pub mod screening;
 mod split;
 
 pub use control_chart::HotellingChart;
-pub use estimate::{Criterion, Options, Robust, fit};
+pub use estimate::{Criterion, Model, Options, Robust, fit};
 pub use outlier_test::{Correction, NormalNull, discoveries};
 pub use reweight::{Reweighted, nearest_half, reweight};

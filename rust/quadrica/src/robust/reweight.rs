@@ -12,6 +12,7 @@ use statrs::function::factorial::ln_binomial;
 use super::c_step::mark_nearest;
 use super::estimate::Options;
 use super::in_memory::GrowingRows;
+use super::rounding::{thickened, with_floor};
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
 use crate::distributions::Distribution;
@@ -92,12 +93,15 @@ impl Admission {
         }
         let pvalue = least_pvalue(inside, total, rank);
         let consistency = consistency(rank, (1.0 - pvalue).max(inside as f64 / total as f64));
-        let dof = (inside - rank) as f64;
-        let law = Distribution::F { numerator: rank as f64, denominator: dof.min(MOST_DOF) };
-        let scale = (inside as f64 + 1.0) * rank as f64 / dof;
-        let cutoff = (consistency * scale * law.upper_quantile(pvalue)).min(f64::MAX);
-        Self { consistency, cutoff }
+        Self { consistency, cutoff: (consistency * hotelling(inside, rank, pvalue)).min(f64::MAX) }
     }
+}
+
+/// The score, under the covariance of `inside` normal rows, at which another has this p-value.
+fn hotelling(inside: usize, rank: usize, pvalue: f64) -> f64 {
+    let dof = (inside - rank) as f64;
+    let law = Distribution::F { numerator: rank as f64, denominator: dof.min(MOST_DOF) };
+    (inside as f64 + 1.0) * rank as f64 / dof * law.upper_quantile(pvalue)
 }
 
 /// The `(m + n + 1)/2` rows that are nearest under `ellipsoid`, ascending: a start for [`reweight`].
@@ -118,8 +122,38 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
         return Err(Error::StartingRows);
     }
     let mut subset = GrowingRows::new(rows, start, control)?;
-    let grown = grow(&mut subset, &(0..rows.columns()).collect::<Vec<_>>(), control)?;
-    Ok(grown.with_support(subset.members()))
+    let columns: Vec<usize> = (0..rows.columns()).collect();
+    if let Some(slab) = thickened(&own_metric(&subset, &columns, control)?, rows) {
+        admit_ordinary(&mut subset, &slab, control)?;
+    }
+    let grown = grow(&mut subset, &columns, control)?;
+    Ok(finished(grown, &subset, rows))
+}
+
+/// Rousseeuw and Van Driessen's one step: the rows within the 97.5% ellipsoid of the raw subset at
+/// `start`, once that is made consistent.
+pub(super) fn reweight_once(rows: Rows, start: &[usize], control: Control) -> Result<Reweighted> {
+    let mut subset = GrowingRows::new(rows, start, control)?;
+    let columns: Vec<usize> = (0..rows.columns()).collect();
+    let metric = own_metric(&subset, &columns, control)?;
+    admit_ordinary(&mut subset, &thickened(&metric, rows).unwrap_or(metric), control)?;
+    let settled = settle(&mut subset, &columns, control)?;
+    Ok(finished(settled, &subset, rows))
+}
+
+/// Admits the rows that are ordinary under `metric`, which is that of the innermost rows.
+fn admit_ordinary(subset: &mut impl Growing, metric: &Metric, control: Control) -> Result<()> {
+    let inside = subset.inside().len();
+    let rank = metric.rank();
+    let share = inside as f64 / subset.score(metric, control)? as f64;
+    let has_spread = 0 < rank && rank < inside;
+    let cutoff = if has_spread { hotelling(inside, rank, ORDINARY) } else { f64::MAX };
+    subset.admit(metric, (consistency(rank, share) * cutoff).min(f64::MAX), control)
+}
+
+fn finished(estimate: Reweighted<()>, subset: &GrowingRows, rows: Rows) -> Reweighted {
+    let ellipsoid = with_floor(estimate.ellipsoid.clone(), rows);
+    Reweighted { ellipsoid, ..estimate.with_support(subset.members()) }
 }
 
 /// A subset of some rows that can take in more of them.
@@ -133,6 +167,27 @@ pub(super) trait Growing {
     fn admit(&mut self, metric: &Metric, cutoff: f64, control: Control) -> Result<()>;
 }
 
+/// The subset's mean and covariance, with all its own rows on their hull.
+fn own_metric(subset: &impl Growing, columns: &[usize], control: Control) -> Result<Metric> {
+    let mut metric = affine_hull::whitening(subset.inside(), columns, control)?;
+    subset.inside().admit_to(&mut metric, control)?;
+    Ok(metric)
+}
+
+/// The estimate from a subset that holds the ordinary rows and is to grow no more.
+pub(super) fn settle(
+    subset: &mut impl Growing,
+    columns: &[usize],
+    control: Control,
+) -> Result<Reweighted<()>> {
+    let metric = own_metric(subset, columns, control)?;
+    let on_subspace = subset.score(&metric, control)?;
+    let share = subset.inside().len() as f64 / on_subspace as f64;
+    let consistency = consistency(metric.rank(), share.max(1.0 - ORDINARY));
+    let ellipsoid = Ellipsoid { metric: metric.scaled(consistency.recip()) };
+    Ok(Reweighted { support: (), ellipsoid, consistency, on_subspace })
+}
+
 /// Admits rows and refits, until no more come in.
 pub(super) fn grow(
     subset: &mut impl Growing,
@@ -140,8 +195,7 @@ pub(super) fn grow(
     control: Control,
 ) -> Result<Reweighted<()>> {
     loop {
-        let mut metric = affine_hull::whitening(subset.inside(), columns, control)?;
-        subset.inside().admit_to(&mut metric, control)?;
+        let metric = own_metric(subset, columns, control)?;
         let inside = subset.inside().len();
         let on_subspace = subset.score(&metric, control)?;
         let Admission { consistency, cutoff } = Admission::new(inside, on_subspace, metric.rank());

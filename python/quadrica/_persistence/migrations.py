@@ -1,0 +1,47 @@
+"""What format version 1 held, in today's form. A migrated model gives the results that it gave."""
+
+from typing import Any
+
+import numpy as np
+
+from .._backends.lazy import NotSaved, count_nonzero
+from .._validation.saved import RECORDS
+
+
+def notes_from_version_1(notes: dict[str, Any], model: Any) -> dict[str, Any]:
+    """The command line's notes had at most one grouping column, and no levels."""
+    if notes == {}:
+        return notes
+    groups = [notes["group"]] if notes.get("group") else []
+    levels = {name: list(model) for name in groups}
+    kept = {"task": notes["task"], "columns": notes["columns"]}
+    return kept | {"groups": groups, "levels": levels, "seen": {}, "id": None, "time_unit": None}
+
+
+def estimator_from_version_1(
+    method: str, params: dict[str, Any], state: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An estimator's options, and its ``state``, which is empty if it was not fitted.
+
+    The robust estimates and the detector took all rows to be normal, and the detector had one
+    threshold for training rows and new ones.
+    """
+    if method not in ("mcd", "mve", "outliers"):
+        return params, state
+    params = params | {"distribution": "normal"}
+    if state == {}:
+        return params, state
+    if method != "outliers":
+        return params, state | {"is_normal_": True}
+    screening: Any = object.__new__(RECORDS["screening"])
+    screening.__setstate__({"parts": {"groups": None, "adaptation": None}})
+    flags = state["outliers_"]
+    is_counted = isinstance(flags, NotSaved)
+    groups = NotSaved(len(flags), len(flags)) if is_counted else np.full(len(flags), -1)
+    return params, state | {
+        "screening_": screening,
+        "groups_": groups,
+        "notes_": [],
+        "new_threshold_": state["threshold_"],
+        "n_support_": count_nonzero(state["support_"]),
+    }

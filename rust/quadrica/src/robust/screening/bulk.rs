@@ -1,0 +1,82 @@
+//! The bulk of a sample: its robust estimate, the groups apart from it, and whether it is normal.
+
+use super::adapted::{Null, Test};
+use super::groups::OutlierGroups;
+use super::projection::{Projection, coordinates};
+use crate::data::rows::Rows;
+use crate::robust::estimate::{self, Criterion, Model, Options};
+use crate::robust::normality::{cutoff, is_contradicted};
+use crate::{Control, Result};
+
+/// The starts of a search on some of the columns. It only has to find the bulk.
+const STARTS: usize = 100;
+/// More far rows than this share, and this many more, are too many to be outliers...
+const MANY_SHARE: f64 = 0.105;
+const MANY_BEYOND_SHARE: f64 = 2.0;
+/// ...if they trail off from the bulk: this share of them lie within this multiple of its radius.
+const TRAILING_SHARE: f64 = 0.15;
+const TRAILING_RADIUS: f64 = 1.35;
+
+pub(super) struct Bulk {
+    pub projection: Projection,
+    /// The number of rows in the estimate.
+    support: usize,
+    /// The sample's squared distances.
+    pub squares: Vec<f64>,
+    pub groups: Option<OutlierGroups>,
+    pub is_normal: bool,
+}
+
+impl Bulk {
+    pub fn new(
+        sample: Rows,
+        projection: Projection,
+        support: usize,
+        control: Control,
+    ) -> Result<Self> {
+        let squares = projection.squared_distance(sample, control)?;
+        let groups = OutlierGroups::find(sample, &projection, &squares, control)?;
+        let mut bulk = Self { projection, support, squares, groups, is_normal: false };
+        let cells = coordinates(sample, &bulk.projection.columns, &[]);
+        bulk.is_normal = !bulk.trails_off(sample, control)?
+            && !is_contradicted((&cells).into(), &bulk.projection.ellipsoid, support, control)?;
+        Ok(bulk)
+    }
+
+    /// By a search of its own on these `columns`, if there are any.
+    pub fn fit(sample: Rows, columns: Vec<usize>, control: Control) -> Result<Option<Self>> {
+        if columns.is_empty() {
+            return Ok(None);
+        }
+        let cells = coordinates(sample, &columns, &[]);
+        let options = Options { starts: STARTS, model: Model::Normal, ..Options::default() };
+        let found =
+            estimate::fit((&cells).into(), Criterion::Determinant, options, control.quiet())?;
+        let projection = Projection::as_given(columns, found.reweighted.ellipsoid);
+        Self::new(sample, projection, found.reweighted.support.len(), control).map(Some)
+    }
+
+    /// Whether the estimate is only the densest part of one wide cloud: many rows lie beyond it, in
+    /// no group, and with no gap before them.
+    fn trails_off(&self, sample: Rows, control: Control) -> Result<bool> {
+        let edge = cutoff(self.projection.ellipsoid.rank().max(1));
+        let numbers = match &self.groups {
+            Some(groups) => groups.assign(sample, control)?,
+            None => vec![None; sample.len()],
+        };
+        let loose = self.squares.iter().zip(numbers).filter(|(_, number)| number.is_none());
+        let far: Vec<f64> =
+            loose.map(|(&square, _)| square).filter(|&square| square > edge).collect();
+        let trailing =
+            far.iter().filter(|&&square| square <= TRAILING_RADIUS.powi(2) * edge).count();
+        Ok(far.len() as f64 > MANY_SHARE * sample.len() as f64 + MANY_BEYOND_SHARE
+            && trailing as f64 >= TRAILING_SHARE * far.len() as f64)
+    }
+
+    /// The normal test, for a bulk that was fitted to the sample itself.
+    pub fn normal_test(mut self) -> Test {
+        let reach = *self.squares.select_nth_unstable_by(self.support - 1, f64::total_cmp).1;
+        let null = Null::Normal { rows: self.support, reach };
+        Test { projection: self.projection, null, share: 1.0 }
+    }
+}

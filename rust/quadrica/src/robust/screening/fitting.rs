@@ -1,0 +1,199 @@
+//! Deciding whether the normal test stands, and fitting the adapted one if it does not.
+
+use nalgebra::DMatrix;
+
+use super::adapted::{Adapted, Null, Test};
+use super::bulk::Bulk;
+use super::columns::{Range, Ties, Treatment};
+use super::groups::OutlierGroups;
+use super::normal_scores::{NormalScores, tied_variance};
+use super::pareto::ParetoTail;
+use super::projection::{Projection, coordinates};
+use super::ranking;
+use super::trimmed::Trimming;
+use crate::data::rows::Rows;
+use crate::error::ensure_size;
+use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::robust::estimate::Model;
+use crate::robust::rounding::sorted_column;
+use crate::{Control, Result};
+
+/// A longer table is sampled. This many rows fix a tail's index to about 1%.
+pub const MOST_ROWS: usize = 20_000;
+/// Rows off an exact fit are outliers if they are no more than this many, or this share. With more,
+/// a column that is mostly one value is just that kind of column.
+const FEW_ROWS: usize = 5;
+const FEW_SHARE: f64 = 0.01;
+/// The estimate in normal scores rests on this share of the rows. Their tails are short already.
+const SCORES_COVERAGE: f64 = 0.95;
+const SCORES_STEPS: usize = 4;
+/// Its correlations are shrunk by at least the first, and by the second times the columns a row.
+const LEAST_SHRINKAGE: f64 = 0.01;
+const SHRINKAGE_WHEN_WIDE: f64 = 0.3;
+/// The share of false flags that the distance in the columns as given may raise.
+const AS_GIVEN_SHARE: f64 = 0.1;
+
+/// What [`screen`] found.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
+pub struct Screening {
+    /// Compact groups of rows that lie apart from the bulk, if there are any.
+    pub groups: Option<OutlierGroups>,
+    /// What replaces the normal test, unless that stands.
+    pub adaptation: Option<Adaptation>,
+}
+
+/// What replaces the normal test and its estimate.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
+pub struct Adaptation {
+    /// Gives p-values.
+    pub test: Adapted,
+    /// Ranks the rows, on all the columns as given.
+    pub ellipsoid: Ellipsoid,
+    /// The greatest squared distance of the rows that it rests on.
+    pub reach: f64,
+}
+
+/// The rows of a table of `m` that [`screen`] reads: all, or one at random from each equal stretch.
+pub fn sampled_rows(m: usize) -> Vec<usize> {
+    let count = m.min(MOST_ROWS);
+    let bound = |stretch: usize| (stretch as u128 * m as u128 / count as u128) as usize;
+    let mut rng = fastrand::Rng::with_seed(0);
+    (0..count).map(|stretch| rng.usize(bound(stretch)..bound(stretch + 1))).collect()
+}
+
+/// Screens `rows`, given the `core` that [`Model::Normal`] reweights to, and its number of rows.
+/// Under that `model` it only looks for groups.
+pub fn screen(
+    rows: Rows,
+    core: &Ellipsoid,
+    support: usize,
+    model: Model,
+    control: Control,
+) -> Result<Screening> {
+    rows.ensure_not_empty()?;
+    ensure_size("columns", core.columns(), rows.columns())?;
+    let all: Vec<usize> = (0..rows.columns()).collect();
+    let sampled = sampled_rows(rows.len());
+    rows.select(&sampled).check(control)?;
+    let cells = coordinates(rows.select(&sampled), &all, &[]);
+    let sample = Rows::from(&cells);
+    let core = Projection::as_given(all, core.clone());
+    let core = Bulk::new(sample, core, support, control)?;
+    let ties = ties_of(sample);
+    if model == Model::Normal || (core.is_normal && !has_lumps(&ties, &core.squares)) {
+        return Ok(Screening { groups: core.groups, adaptation: None });
+    }
+    let varying = ties.iter().filter(|ties| ties.distinct > 1).count();
+    let measured: Vec<usize> = (0..ties.len()).filter(|&j| ties[j].is_measurement()).collect();
+    let bulk =
+        if measured.len() == varying { Some(core) } else { Bulk::fit(sample, measured, control)? };
+    let adaptation = adapt(sample, bulk, control)?;
+    Ok(Screening { groups: adaptation.test.groups.clone(), adaptation: Some(adaptation) })
+}
+
+fn ties_of(rows: Rows) -> Vec<Ties> {
+    (0..rows.columns()).map(|j| Ties::of(rows, j)).collect()
+}
+
+/// Whether some column is filled with one value, other than by an exact fit that only a few rows miss.
+fn has_lumps(ties: &[Ties], squares: &[f64]) -> bool {
+    let off = squares.iter().filter(|square| square.is_infinite()).count();
+    let few = FEW_ROWS.max((FEW_SHARE * squares.len() as f64) as usize);
+    let excused = if off <= few { off } else { 0 };
+    ties.iter().any(|ties| ties.minority.is_some_and(|others| others > excused))
+}
+
+/// The sample without the groups that are set aside.
+struct Rest {
+    /// The positions of its rows in the sample.
+    kept: Vec<usize>,
+    cells: DMatrix<f64>,
+    /// Each column in order.
+    sorted: Vec<Vec<f64>>,
+    ties: Vec<Ties>,
+}
+
+impl Rest {
+    fn new(sample: Rows, groups: Option<&OutlierGroups>, control: Control) -> Result<Self> {
+        let mut kept: Vec<usize> = (0..sample.len()).collect();
+        if let Some(groups) = groups {
+            let is_aside = groups.set_aside(sample, control)?;
+            kept.retain(|&i| !is_aside[i]);
+        }
+        let all: Vec<usize> = (0..sample.columns()).collect();
+        let cells = coordinates(sample.select(&kept), &all, &[]);
+        let sorted = control.map(all, |j| Ok(sorted_column((&cells).into(), j)))?;
+        Ok(Self { kept, sorted, ties: ties_of((&cells).into()), cells })
+    }
+}
+
+fn adapt(sample: Rows, bulk: Option<Bulk>, control: Control) -> Result<Adaptation> {
+    let groups = bulk.as_ref().and_then(|bulk| bulk.groups.clone());
+    let rest = Rest::new(sample, groups.as_ref(), control)?;
+    let (scored, left_out): (Vec<usize>, Vec<usize>) =
+        (0..sample.columns()).partition(|&j| rest.ties[j].distinct > 2);
+    let ranges = left_out.iter().map(|&j| Range::of(sample, j)).collect();
+    let (tests, squares) = fit_tests(&rest, bulk, scored, control)?;
+    let treatments = (0..sample.columns()).map(|j| treatment(j, &rest, &tests)).collect();
+    let (ellipsoid, reach) = ranking::fit(&rest.cells, &rest.sorted, squares, control)?;
+    Ok(Adaptation { test: Adapted { treatments, tests, ranges, groups }, ellipsoid, reach })
+}
+
+/// The tests on the `scored` columns, and the rows' squared distances under the first.
+fn fit_tests(
+    rest: &Rest,
+    bulk: Option<Bulk>,
+    scored: Vec<usize>,
+    control: Control,
+) -> Result<(Vec<Test>, Vec<f64>)> {
+    if scored.is_empty() {
+        return Ok((Vec::new(), vec![0.0; rest.kept.len()]));
+    }
+    let mut as_given = None;
+    if let Some(bulk) = bulk {
+        let squares: Vec<f64> = rest.kept.iter().map(|&i| bulk.squares[i]).collect();
+        if bulk.is_normal && bulk.projection.columns == scored {
+            return Ok((vec![bulk.normal_test()], squares));
+        }
+        as_given = Some(pareto_test(&squares, bulk.projection, AS_GIVEN_SHARE));
+    }
+    let share = 1.0 - as_given.as_ref().map_or(0.0, |test| test.share);
+    let (projection, squares) = in_normal_scores(rest, scored, control)?;
+    let tests = std::iter::once(pareto_test(&squares, projection, share)).chain(as_given);
+    Ok((tests.collect(), squares))
+}
+
+fn treatment(column: usize, rest: &Rest, tests: &[Test]) -> Treatment {
+    let ties = rest.ties[column];
+    let mut maps =
+        tests.iter().flat_map(|test| test.projection.columns.iter().zip(&test.projection.maps));
+    let by_map =
+        maps.find(|&(&j, _)| j == column).map(|(_, map)| map.treatment(ties, rest.kept.len()));
+    ties.treatment().or(by_map).unwrap_or(Treatment::AsGiven)
+}
+
+fn pareto_test(squares: &[f64], projection: Projection, share: f64) -> Test {
+    let tail = ParetoTail::fit(squares, projection.ellipsoid.rank());
+    Test { projection, null: Null::Pareto(tail), share }
+}
+
+/// A trimmed estimate in the normal scores of `columns`, and the rows' squared distances from it.
+fn in_normal_scores(
+    rest: &Rest,
+    columns: Vec<usize>,
+    control: Control,
+) -> Result<(Projection, Vec<f64>)> {
+    let Rest { cells, sorted, .. } = rest;
+    let maps: Vec<NormalScores> = columns.iter().map(|&j| NormalScores::fit(&sorted[j])).collect();
+    let scores = coordinates(cells.into(), &columns, &maps);
+    let floors: Vec<f64> = columns.iter().map(|&j| tied_variance(&sorted[j])).collect();
+    let crowding = columns.len() as f64 / cells.nrows() as f64;
+    let shrinkage = LEAST_SHRINKAGE.max(SHRINKAGE_WHEN_WIDE * crowding);
+    let trimming =
+        Trimming { coverage: SCORES_COVERAGE, floors: &floors, shrinkage, steps: SCORES_STEPS };
+    let lengths = scores.component_mul(&scores).column_sum().data.into();
+    let trimmed = trimming.fit(&scores, lengths, control)?;
+    Ok((Projection { columns, maps, ellipsoid: trimmed.ellipsoid() }, trimmed.squares))
+}
