@@ -17,10 +17,12 @@ mod names;
 mod pages;
 mod perceptron;
 mod quadratic_form;
+mod regularized;
 mod robust;
 mod run;
 mod screening;
 mod ward;
+mod wide;
 
 use pyo3::prelude::*;
 
@@ -53,6 +55,8 @@ mod _core {
     #[pymodule_export]
     use crate::quadratic_form::{Axes, Ellipsoid};
     #[pymodule_export]
+    use crate::regularized::{RegularizedScatter, fit_regularized};
+    #[pymodule_export]
     use crate::robust::{
         Correction, RobustCriterion, RobustModel, discoveries, fit_robust, flagging_threshold,
         least_flagged, pvalues, reweight,
@@ -66,6 +70,8 @@ mod _core {
         check_linkage, cluster_centers, cut, cut_at_height, cut_statistics, leaves, ward,
         ward_from_distances,
     };
+    #[pymodule_export]
+    use crate::wide::{WideTest, screen_wide};
 
     #[pymodule_export]
     use crate::distributions::chi_squared_upper_quantiles;
@@ -77,6 +83,8 @@ mod _core {
         hotelling,
     };
 
+    #[pymodule_export]
+    const LEAST_WIDE_ROWS: usize = quadrica::robust::screening::wide::LEAST_ROWS;
     #[pymodule_export]
     const NEVER: f64 = quadrica::discriminant::NEVER;
     #[pymodule_export]

@@ -243,6 +243,9 @@ pub enum Error {
     /// The eigenvalue problem of the canonical variates did not converge.
     #[error("the canonical variates did not converge")]
     CanonicalVariates,
+    /// The eigenvalue problem of the principal components did not converge.
+    #[error("the principal components did not converge")]
+    PrincipalComponents,
     /// The pooled covariance is singular.
     #[error("the pooled covariance is singular")]
     SingularPooledCovariance,

@@ -3,6 +3,7 @@
 use nalgebra::DMatrix;
 use quadrica::ellipsoid::minimum_volume;
 use quadrica::robust::{Correction, Criterion, NormalNull, Options, Robust, discoveries, fit};
+use quadrica::robust::{regularized, screening::wide};
 use quadrica::{Control, Result};
 
 const CRITERIA: [Criterion; 2] = [Criterion::Determinant, Criterion::Volume];
@@ -115,4 +116,31 @@ fn the_least_flagged_distance_is_exact() -> Result<()> {
     // In two columns the tail is (1 + square / (s + 1)) to the power of -(s - 2)/2.
     assert!((least - 31.0 * (0.01_f64.powf(-1.0 / 14.0) - 1.0)).abs() < 1e-10);
     Ok(())
+}
+
+#[test]
+fn the_regularized_estimate_inverts_its_own_covariance() -> Result<()> {
+    let control = Control::default();
+    for (m, n) in [(12, 30), (40, 5)] {
+        let table = skewed(m, n, 1);
+        let scatter = regularized::fit((&table).into(), Default::default(), control)?.scatter;
+        let correlation = scatter.correlation(&(0..n).collect::<Vec<_>>(), control)?;
+        let inverse = correlation.try_inverse().unwrap();
+        let center = scatter.center();
+        let spreads = scatter.spreads();
+        let scores = DMatrix::from_fn(m, n, |i, j| (table[(i, j)] - center[j]) / spreads[j]);
+        let squares = scatter.squared_distance((&table).into(), control)?;
+        for (row, square) in scores.row_iter().zip(squares) {
+            assert!(((row * &inverse).dot(&row) / square - 1.0).abs() < 1e-9);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_wide_screening_refuses_a_bad_start() {
+    let table = skewed(6, 9, 2);
+    for start in [&[0, 1, 2][..], &[0, 1, 2, 6], &[0, 1, 1, 2], &[]] {
+        assert!(wide::screen((&table).into(), start, Control::default()).is_err());
+    }
 }

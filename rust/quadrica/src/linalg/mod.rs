@@ -1,6 +1,8 @@
-//! Triangular factors, pivoted Cholesky, TSQR and whitening.
+//! Triangular factors, pivoted Cholesky, principal components, TSQR and whitening.
 
+pub(crate) mod columns;
 pub(crate) mod pivoted;
+pub(crate) mod spectrum;
 pub(crate) mod triangular;
 pub(crate) mod tsqr;
 pub(crate) mod whitening;

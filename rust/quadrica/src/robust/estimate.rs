@@ -72,12 +72,7 @@ impl Default for Options {
 
 impl Options {
     pub(super) fn check(&self) -> Result<()> {
-        ensure_range(
-            "coverage",
-            self.coverage,
-            (0.5..=1.0).contains(&self.coverage),
-            "from 0.5 to 1",
-        )?;
+        check_coverage(self.coverage)?;
         ensure_range(
             "starts",
             self.starts as f64,
@@ -88,8 +83,17 @@ impl Options {
 
     /// `h`, for `m` rows of `n` columns.
     pub(super) fn rows_chosen(&self, m: usize, n: usize) -> usize {
-        (m + n).div_ceil(2).max((self.coverage * m as f64 - COVERAGE_ROUNDING).ceil() as usize)
+        (m + n).div_ceil(2).max(rows_covered(self.coverage, m))
     }
+}
+
+pub(super) fn check_coverage(coverage: f64) -> Result<()> {
+    ensure_range("coverage", coverage, (0.5..=1.0).contains(&coverage), "from 0.5 to 1")
+}
+
+/// The fewest rows that make up this share of `m`.
+pub(super) fn rows_covered(coverage: f64, m: usize) -> usize {
+    (coverage * m as f64 - COVERAGE_ROUNDING).ceil() as usize
 }
 
 impl Criterion {

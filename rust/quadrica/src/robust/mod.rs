@@ -29,6 +29,7 @@ mod multistart;
 mod mve_step;
 mod normality;
 mod outlier_test;
+pub mod regularized;
 mod reweight;
 mod rounding;
 pub mod screening;

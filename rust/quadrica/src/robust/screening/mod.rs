@@ -42,6 +42,7 @@ mod pareto;
 mod projection;
 mod ranking;
 mod trimmed;
+pub mod wide;
 
 pub use adapted::{Adapted, Null, Seen, Test};
 pub use columns::{Range, Treatment};

@@ -1,0 +1,108 @@
+//! C-steps on the regularised covariance. None raises its determinant (Theorem 1 of the paper).
+//!
+//! The identity is the same in any orthonormal basis, so wide rows are first put in a basis of their
+//! span. A step then costs `O(m r²)`, with `r = min(m, n)`.
+
+use faer::Par;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use nalgebra::DMatrix;
+
+use crate::control::pieces;
+use crate::linalg::columns::{centred, less, row_sums, rows_at};
+use crate::linalg::spectrum::gram;
+use crate::linalg::triangular::{cholesky, view, view_mut};
+use crate::robust::c_step::mark_nearest;
+use crate::{Control, Error, Result};
+
+/// C-steps end by themselves. This only bounds a long table's slow last exchanges.
+const MOST_STEPS: usize = 200;
+/// Each row's squared length is raised by this share, so that dependent rows have a factor too.
+const JITTER: f64 = 1e-10;
+/// The rows that are whitened between two looks for cancellation.
+const ROWS_A_SOLVE: usize = 1024;
+
+/// The positions of the `count` least scores, ascending.
+pub(super) fn nearest(scores: &[f64], count: usize) -> Vec<usize> {
+    let mut members = vec![0.0; scores.len()];
+    mark_nearest(scores, count, &mut members, &mut Vec::new());
+    (0..scores.len()).filter(|&i| members[i] > 0.0).collect()
+}
+
+/// Rows with the same inner products in no more than `m` columns: the Cholesky factor of their Gram
+/// matrix. Its errors are relative to each row's own length, so a gross outlier spoils no other.
+pub(super) fn in_span(table: &DMatrix<f64>, control: Control) -> Result<DMatrix<f64>> {
+    if table.ncols() <= table.nrows() {
+        return Ok(table.clone());
+    }
+    let mut factor = gram(view(table), control)?;
+    for i in 0..table.nrows() {
+        factor[(i, i)] += JITTER * factor[(i, i)].max(JITTER);
+    }
+    cholesky(&mut factor).ok_or(Error::SubsetOverflow)?;
+    factor.fill_upper_triangle(0.0, 1);
+    Ok(factor)
+}
+
+/// Where the C-steps from one start ended.
+pub(super) struct Minimum {
+    pub subset: Vec<usize>,
+    /// In the search's coordinates.
+    pub log_det: f64,
+}
+
+/// The problem: the least `det(ρ I + (1 - ρ) c S)` over subsets of the rows.
+pub(super) struct Search<'a> {
+    pub table: &'a DMatrix<f64>,
+    pub shrinkage: f64,
+    pub consistency: f64,
+}
+
+impl Search<'_> {
+    /// None if the start holds rows so far out that rounding swamps the shrinkage.
+    pub fn concentrate(&self, mut subset: Vec<usize>, control: Control) -> Result<Option<Minimum>> {
+        let mut best: Option<Minimum> = None;
+        for _ in 0..MOST_STEPS {
+            let Some((mean, lower)) = self.factor(&subset, control)? else { break };
+            let log_det = lower.diagonal().iter().map(|pivot| 2.0 * pivot.ln()).sum();
+            if best.as_ref().is_some_and(|best| best.log_det <= log_det) {
+                break;
+            }
+            let next = nearest(&self.squared_distances(&mean, &lower, control)?, subset.len());
+            let has_settled = next == subset;
+            best = Some(Minimum { subset, log_det });
+            if has_settled {
+                break;
+            }
+            subset = next;
+        }
+        Ok(best)
+    }
+
+    /// The subset's mean, and the Cholesky factor of its regularised covariance.
+    fn factor(
+        &self,
+        subset: &[usize],
+        control: Control,
+    ) -> Result<Option<(Vec<f64>, DMatrix<f64>)>> {
+        let (mean, deviations) = centred(rows_at(self.table, subset));
+        let mut covariance = gram(view(&deviations).transpose(), control)?;
+        covariance *= (1.0 - self.shrinkage) * self.consistency / (subset.len() - 1) as f64;
+        (0..mean.len()).for_each(|j| covariance[(j, j)] += self.shrinkage);
+        Ok(cholesky(&mut covariance).map(|()| (mean, covariance)))
+    }
+
+    fn squared_distances(
+        &self,
+        mean: &[f64],
+        lower: &DMatrix<f64>,
+        control: Control,
+    ) -> Result<Vec<f64>> {
+        let mut whitened = less(self.table.clone(), mean);
+        for piece in pieces(0..whitened.nrows(), ROWS_A_SOLVE) {
+            control.check()?;
+            let rows = view_mut(&mut whitened).subrows_mut(piece.start, piece.len());
+            solve_lower_triangular_in_place(view(lower), rows.transpose_mut(), Par::Seq);
+        }
+        Ok(row_sums(&whitened, |_, cell| cell * cell))
+    }
+}
