@@ -81,6 +81,8 @@ def long_call(name):
         return make(name, model="richards", baseline="fit").fit, t, rng.random(len(t))
     if name in ("gaussian", "hotelling-chart", "lda", "qda", "fisher", "least-squares"):
         X = rng.integers(-99, 99, (9000, 4000), dtype=np.int8).astype(np.float32)
+    elif name == "mrcd":
+        X = rng.standard_normal((8000, 600))
     else:
         X = rng.standard_normal((60_000 if name in ("ward", "prototype") else 10_000, 100))
         X /= np.linalg.norm(X, axis=1, keepdims=True)
@@ -115,7 +117,7 @@ def oversized(name):
         return lambda: q.fit_growth_batch(X[:, 0], [y] * 1000).predict(np.arange(1e6))
     if name == "ward":
         return lambda: fit(name, np.zeros((2_000_000, 64), np.float32), None)
-    if name == "cmve":
+    if name in ("cmve", "mrcd"):
         return lambda: fit(name, rng.random((10, 30_000)), None).covariance_
     if name in ("mcd", "mve", "outliers"):
         return lambda: fit(name, rng.random((1300, 1200)), None)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .covariance._chart import HotellingChart
     from .covariance._gaussian import GaussianCovariance
     from .covariance._outliers import OutlierDetector
+    from .covariance._regularized import RegularizedMCD
     from .covariance._robust import RobustMCD, RobustMVE
     from .discriminant._fisher import FisherDiscriminant
     from .discriminant._lda import LinearDiscriminant
@@ -50,6 +51,7 @@ _ON_DEMAND = {
     ".covariance._chart": ["HotellingChart"],
     ".covariance._gaussian": ["GaussianCovariance"],
     ".covariance._outliers": ["OutlierDetector"],
+    ".covariance._regularized": ["RegularizedMCD"],
     ".covariance._robust": ["RobustMCD", "RobustMVE"],
     ".discriminant._fisher": ["FisherDiscriminant"],
     ".discriminant._lda": ["LinearDiscriminant"],
@@ -85,6 +87,7 @@ __all__ = [
     "Perceptron",
     "PluginWarning",
     "QuadraticDiscriminant",
+    "RegularizedMCD",
     "RobustMCD",
     "RobustMVE",
     "Task",

@@ -78,6 +78,8 @@ def test_a_constant_repeated_or_collinear_column_adds_nothing(name, mixture):
     found = answers(name, fit(name, wider, y, **options), wider)
     # For these a repeat does weigh more, but the classes are far enough apart to stay the same.
     kept = len(X) if name in (*EUCLIDEAN, "perceptron") else None
+    if name == "mrcd" and any(mixture):
+        pytest.skip("shrinkage gives every column that varies a variance of its own")
     assert_close(found[:kept], expected[:kept], 6)
 
 

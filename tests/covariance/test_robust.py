@@ -161,7 +161,7 @@ def test_robust_discriminants(kind):
 
 
 def test_too_few_rows_say_how_many_are_needed():
-    for model in q.RobustMCD(), q.RobustMVE(), q.OutlierDetector():
+    for model in q.RobustMCD(), q.RobustMVE(), q.OutlierDetector(q.RobustMCD()):
         with pytest.raises(ValueError, match="5 columns needs at least 7 rows"):
             model.fit(make("normal", 6, 5))
 

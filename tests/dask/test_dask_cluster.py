@@ -34,7 +34,9 @@ def outputs(model):
 @pytest.mark.parametrize("chunks", [(0, 1, 40_000, 0, 19_999), 3500])
 def test_in_memory_answers(client, name, chunks):
     there = q.create(name).fit(da.from_array(X, (chunks, 2)), Y)
-    tolerance = 0.03 if name in ("mcd", "mve", "outliers") else 2e-3 if name == "cmve" else 1e-8
+    tolerance = (
+        0.03 if name in ("mcd", "mve", "mrcd", "outliers") else 2e-3 if name == "cmve" else 1e-8
+    )
     assert_allclose(outputs(there), outputs(q.create(name).fit(X, Y)), tolerance, tolerance)
 
 

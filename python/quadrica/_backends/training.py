@@ -66,6 +66,10 @@ class InMemory:
         mask[result] = True
         return mask
 
+    def aligned(self, values: NDArray[Any]) -> Data:
+        """An array in memory with one value a row, as the other results for each row are held."""
+        return values
+
     def each(self, function: Callable[[Data], Any]) -> Data:
         """``function`` of the rows."""
         return function(self.table.values)

@@ -1,5 +1,6 @@
 """The ellipsoid that every scatter estimate is expressed as."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,6 +13,7 @@ from .._runtime import Job
 from .._validation.saved import record
 from .._validation.tables import Data, Floats, InputTable, as_table, as_vector, check_columns
 from . import formatting, saved
+from ._table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,7 +136,7 @@ class Ellipsoid:
     def new_rows(self, X: Data) -> InputTable:
         """``X``, if it has this ellipsoid's columns. Its cells are left for a kernel to check."""
         table = as_table(X, allow_no_rows=True)
-        check_columns(table, self.kernel.columns, self.feature_names, "Ellipsoid")
+        check_columns(table, len(self.center), self.feature_names, "Ellipsoid")
         return table
 
     @cached_property
@@ -144,18 +146,30 @@ class Ellipsoid:
 
     def column_names(self) -> tuple[str, ...]:
         """The names of the columns, or else x0, x1 and so on."""
-        return self.feature_names or tuple(f"x{j}" for j in range(self.kernel.columns))
+        return self.feature_names or tuple(f"x{j}" for j in range(len(self.center)))
 
     @rowwise
     def squared_distance(self, X: Data, *, n_jobs: int | None = None) -> Floats:
         """The score ``f`` of each row of ``X``, which has the shape (m, n)."""
-        table = self.new_rows(X)
+        return self.scores(self.new_rows(X), n_jobs)
+
+    def scores(self, table: InputTable, n_jobs: int | None) -> Floats:
+        """`squared_distance`, for a table whose columns have been checked."""
         with Job(table, n_jobs) as run:
             return self.kernel.squared_distance(table.values, run)
 
     def contains(self, X: Data, *, n_jobs: int | None = None) -> NDArray[np.bool_]:
         """Whether each row of ``X`` lies inside or on the boundary."""
         return self.squared_distance(X, n_jobs=n_jobs) <= self.rank
+
+    def radii(self, columns: Sequence[int]) -> Floats:
+        """A matrix that maps the unit ball to the centred projection on these ``columns``."""
+        return self.axes[list(columns)] * self.semi_axes
+
+    def table(self, names: Sequence[str]) -> Table:
+        """Its centre and its covariance, with one row for each of the columns' ``names``."""
+        columns = [("centre", self.center), *zip(names, self.covariance.T, strict=True)]
+        return Table(columns, names, "column")
 
     def facts(self) -> list[tuple[str, object]]:
         """Its rank, centre, semi-axes and volume, as pairs for `formatting.facts`."""

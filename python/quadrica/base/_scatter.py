@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .._backends.lazy import rowwise
-from .._runtime import Job
 from .._validation.tables import Data, Floats
 from . import saved
 from ._ellipsoid import Ellipsoid
@@ -43,15 +42,13 @@ class ScatterEstimator(Estimator):
     def mahalanobis(self, X: Data) -> Floats:
         """Each row's *squared* Mahalanobis distance, as in scikit-learn."""
         table = self.new_rows(X)
-        with Job(table, self.n_jobs) as run:
-            return self.ellipsoid_.kernel.squared_distance(table.values, run)
+        return self.ellipsoid_.scores(table, self.n_jobs)
 
     def table(self) -> Table:
-        """One row a column of the data: its centre, and its covariance with each column."""
-        location = self.location_
-        names = self.column_names()
-        columns = [("centre", location), *zip(names, self.covariance_.T, strict=True)]
-        return Table(columns, names, "column")
+        """One row a column of the data: its centre, and its covariance with each column, or its
+        standard deviation if the estimate is regularized."""
+        self.require_fit()
+        return self.ellipsoid_.table(self.column_names())
 
     def support_weights(self) -> Floats | None:
         """Any weights of the training rows, for `plot` to ring those that are not 0."""

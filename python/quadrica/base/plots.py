@@ -72,7 +72,7 @@ def outline(center: Floats, radii: Floats) -> Floats:
 
 def shadow(ellipsoid: "Ellipsoid", pair: Sequence[int], stretch: float = 1.0) -> Floats:
     """The edge of the ellipsoid's projection on two columns."""
-    return outline(ellipsoid.center[pair], stretch * (ellipsoid.axes * ellipsoid.semi_axes)[pair])
+    return outline(ellipsoid.center[pair], stretch * ellipsoid.radii(pair))
 
 
 def draw_ellipsoid(

@@ -94,7 +94,9 @@ def result(name: str, letters: str = "", shape: Callable[[Any], Any] = lambda _:
 
 def ellipsoid(letter: str) -> Test:
     """An `Ellipsoid`, whose number of columns is the size ``letter``."""
-    return result("ellipsoid", letter, lambda value: value.center.shape)
+    return lambda value, sizes: (
+        isinstance(value, RECORDS["ellipsoid"]) and sizes.agree(letter, value.center.shape)  # type: ignore[attr-defined]
+    )
 
 
 def moments(letters: str) -> Test:

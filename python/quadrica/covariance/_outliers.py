@@ -11,10 +11,13 @@ from .. import _core
 from ..base import Ellipsoid, ScatterEstimator, Table, formatting, saved
 from ..base.checks import Data, Floats, as_choice, as_number, is_lazy
 from ..base.rows import Job, Training, count_nonzero, rowwise, training
+from ._compact import RegularizedEllipsoid
 from ._discovery import discoveries
 from ._gaussian import GaussianCovariance
+from ._regularized import RegularizedMCD
 from ._robust import RobustMCD, RobustScatter, model_named
 from ._screening import Screening, column_notes, group_notes
+from ._wide import WideScreening, checksum, starting_core, wide_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +31,10 @@ _CORRECTIONS = {
 _FALSE_ALARM_RATE = 0.001
 #: How many of the farthest outliers a summary lists.
 _LISTED = 20
+#: With fewer rows a column than this, the regularized test finds more than the MCD's does.
+_FEW_ROWS_A_COLUMN = 2
+#: Unless there are fewer rows than this, which are too few to fit its tails well.
+_LEAST_CROWDED = 15
 
 # Remembered, because the search costs more than predicting a few rows does.
 _least_flagged = lru_cache(64)(_core.least_flagged)
@@ -67,9 +74,10 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     Parameters
     ----------
     estimator : estimator, optional
-        Finds the core of the data; by default `RobustMCD`. Any that sets ``location_`` and
-        ``covariance_`` will do, and its nearest half of the rows is then reweighted. Unless it is
-        robust, outliers can mask one another. `GaussianCovariance` gives the classical normal test.
+        Finds the core of the data; by default `RobustMCD`, or `RegularizedMCD` if there are too few
+        rows for the columns. Any that sets ``location_`` and ``covariance_`` will do, and its
+        nearest half of the rows is then reweighted. Unless it is robust, outliers can mask one
+        another. `GaussianCovariance` gives the classical normal test.
     alpha : float
     correction : {"fdr", "bonferroni", "none"}
         Among the training rows, ``alpha`` bounds the expected share of false flags among all flags,
@@ -107,7 +115,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     saved_state: ClassVar[saved.State] = {
         "estimator_": saved.code,
-        "screening_": saved.result("screening"),
+        "screening_": saved.instance(Screening, WideScreening),
         "notes_": saved.sentences,
         "n_support_": saved.count("s"),
         "groups_": saved.by_row(saved.array(np.integer, "m")),
@@ -134,29 +142,59 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Data, y: object = None) -> Self:
-        """Fit to ``X``, of shape (m, n) with ``m >= n + 2``, and test its rows."""
+        """Fit to ``X``, of shape (m, n), and test its rows."""
         as_choice(self.correction, "correction", _CORRECTIONS)
         model = model_named(self.distribution)
         new_threshold = self._new_threshold()
-        estimator = self._fresh_estimator()
         rows = training(X)
-        m = len(rows)
-        n = rows.table.values.shape[1]
-        if m < n + 2:
-            raise ValueError(f"testing {n} columns needs at least {n + 2} rows, but n_samples={m}")
-        self.estimator_ = estimator.fit(X)
-        self._rest_on(*self._core_of(rows))
-        is_classical = isinstance(estimator, GaussianCovariance)
-        self.screening_ = self._screen(rows, _core.RobustModel.NORMAL if is_classical else model)
-        self._test(rows)
-        self.threshold_ = self._threshold()
+        estimator = self._fresh_estimator(len(rows), rows.table.values.shape[1])
+        if isinstance(estimator, RegularizedMCD):
+            self._fit_wide(estimator.fit(X), rows)
+        else:
+            self._fit_long(estimator.fit(X), rows, model)
         self.new_threshold_ = new_threshold
-        self.outliers_ = self.pvalues_ <= self.threshold_
-        groups = rows.each(partial(self.screening_.groups, n_jobs=self.n_jobs))
+        return self
+
+    def _fit_long(self, fitted: Any, rows: Training, model: _core.RobustModel) -> None:
+        self.estimator_ = fitted
+        self._rest_on(*self._core_of(rows))
+        is_classical = isinstance(fitted, GaussianCovariance)
+        screening = self._screen(rows, _core.RobustModel.NORMAL if is_classical else model)
+        self.screening_: Screening | WideScreening = screening
+        self._test(screening, rows)
+        self._flag()
+        groups = rows.each(partial(screening.groups, n_jobs=self.n_jobs))
         self.groups_ = np.where(self.outliers_, groups, -1)
         self.remember_columns(rows.table)
-        self.notes_ = self._notes(rows)
-        return self
+        self.notes_ = self._notes(screening.kernel, rows)
+
+    def _fit_wide(self, fitted: RegularizedMCD, rows: Training) -> None:
+        m = len(rows)
+        sample = rows.take(_core.sampled_rows(m))
+        self.estimator_ = fitted
+        start = starting_core(fitted, sample)
+        with Job(rows.table, self.n_jobs) as run:
+            found = _core.screen_wide(sample, start, run)
+        ellipsoid = RegularizedEllipsoid.from_compact(found["test"].scatter(), rows.table.names)
+        self.screening_ = WideScreening(found["test"], sample)
+        if len(sample) == m:
+            self._rest_on(ellipsoid, rows.aligned(np.isin(np.arange(m), found["core"])))
+            squares = rows.aligned(found["squares"])
+            self.pvalues_ = rows.aligned(found["pvalues"])
+        else:
+            # Among so many, a row that was sampled is hardly nearer than a new one.
+            squares = rows.each(partial(ellipsoid.squared_distance, n_jobs=self.n_jobs))
+            self.pvalues_ = rows.each(partial(self.screening_.pvalues, n_jobs=self.n_jobs))
+            self._rest_on(ellipsoid, self.pvalues_ >= found["pvalues"][found["core"]].min())
+        self.distances_ = np.sqrt(squares)
+        self._flag()
+        self.groups_ = np.full_like(self.outliers_, -1, dtype=np.intp)
+        self.remember_columns(rows.table)
+        self.notes_ = wide_notes(found, m, self.column_names())
+
+    def _flag(self) -> None:
+        self.threshold_ = self._threshold()
+        self.outliers_ = self.pvalues_ <= self.threshold_
 
     def _new_threshold(self) -> float:
         alpha = _as_chance(self.alpha, "alpha")
@@ -164,10 +202,22 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             return _as_chance(self.false_alarm_rate, "false_alarm_rate")
         return alpha if self.correction == "none" else _FALSE_ALARM_RATE
 
-    def _fresh_estimator(self) -> Any:
-        given = RobustMCD(n_jobs=self.n_jobs) if self.estimator is None else self.estimator
+    def _default_estimator(self, m: int, n: int) -> ScatterEstimator:
+        is_crowded = self.distribution == "auto" and _LEAST_CROWDED <= m < _FEW_ROWS_A_COLUMN * n
+        is_wide = is_crowded or _core.LEAST_WIDE_ROWS <= m < n + 2
+        return (RegularizedMCD if is_wide else RobustMCD)(n_jobs=self.n_jobs)
+
+    def _fresh_estimator(self, m: int, n: int) -> Any:
+        given = self._default_estimator(m, n) if self.estimator is None else self.estimator
         if not hasattr(given, "fit"):
             raise TypeError(f"estimator must be a scatter estimator, got {given!r}")
+        needed = _core.LEAST_WIDE_ROWS if isinstance(given, RegularizedMCD) else n + 2
+        if m < needed:
+            least = min(needed, _core.LEAST_WIDE_ROWS) if self.estimator is None else needed
+            advice = "; RegularizedMCD needs fewer" * (m >= _core.LEAST_WIDE_ROWS)
+            raise ValueError(
+                f"testing {n} columns needs at least {least} rows, but n_samples={m}{advice}"
+            )
         estimator = clone(given)
         if isinstance(estimator, RobustScatter):
             # Whether the rows are normal is judged against the core that normal rows would give.
@@ -200,9 +250,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
                 _core.Screening(sample, core, run, support=self.n_support_, model=model)
             )
 
-    def _test(self, rows: Training) -> None:
+    def _test(self, screening: Screening, rows: Training) -> None:
         """Give each training row its distance and its p-value."""
-        adaptation = self.screening_.kernel.adaptation()
+        adaptation = screening.kernel.adaptation()
         if adaptation is None:
             squares = rows.each(partial(self.ellipsoid_.squared_distance, n_jobs=self.n_jobs))
             self.pvalues_ = self._normal_pvalues(squares, self.support_)
@@ -210,7 +260,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             ranking = Ellipsoid.from_kernel(adaptation["ellipsoid"], rows.table.names)
             squares = rows.each(partial(ranking.squared_distance, n_jobs=self.n_jobs))
             self._rest_on(ranking, squares <= adaptation["reach"])
-            test = partial(self.screening_.pvalues, is_training=True, n_jobs=self.n_jobs)
+            test = partial(screening.pvalues, is_training=True, n_jobs=self.n_jobs)
             self.pvalues_ = rows.each(test)
         self.distances_ = np.sqrt(squares)
 
@@ -223,8 +273,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             _CORRECTIONS[self.correction], self.alpha, tests=len(self.pvalues_), discoveries=found
         )
 
-    def _notes(self, rows: Training) -> list[str]:
-        kernel = self.screening_.kernel
+    def _notes(self, kernel: _core.Screening, rows: Training) -> list[str]:
         names = self.column_names()
         adaptation = kernel.adaptation()
         notes = [] if adaptation is None else column_notes(adaptation, names)
@@ -239,14 +288,19 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             notes += group_notes(rows.table.values, self.groups_, self.ellipsoid_, names)
         return notes
 
+    def _is_normal_test(self) -> bool:
+        self.require_fit()
+        return isinstance(self.screening_, Screening) and not self.screening_.kernel.is_adapted
+
     @rowwise
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        self.require_fit()
-        if not self.screening_.kernel.is_adapted:
+        if self._is_normal_test():
             return self._normal_pvalues(self.mahalanobis(X), None)
         table = self.new_rows(X)
         with Job(table, self.n_jobs) as run:
+            if isinstance(self.screening_, WideScreening):
+                return self.screening_.kernel.pvalues(table.values, run)
             return self.screening_.kernel.pvalues(table.values, run, is_training=False)
 
     def score_samples(self, X: Data) -> Floats:
@@ -263,8 +317,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     def predict(self, X: Data) -> NDArray[np.intp]:
         """For each new row, -1 if its p-value is at or under ``new_threshold_``, and else 1."""
-        self.require_fit()
-        if self.screening_.kernel.is_adapted:
+        if not self._is_normal_test():
             return np.where(self.pvalues(X) <= self.new_threshold_, -1, 1)
         least = _least_flagged(self.new_threshold_, rows=self.n_support_, rank=self.ellipsoid_.rank)
         return np.where(self.mahalanobis(X) >= least, -1, 1)
@@ -277,9 +330,17 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         """``outliers_`` if these are the training rows, and else those that `predict` flags."""
         known = self.distances_
         could_be = isinstance(known, np.ndarray) and len(known) == len(values)
-        if could_be and np.array_equal(np.sqrt(self.mahalanobis(values)), known):
+        if could_be and self._are_training_rows(values):
             return self.outliers_
         return self.predict(values) < 0
+
+    def _are_training_rows(self, values: Floats) -> bool:
+        if (
+            isinstance(self.screening_, WideScreening)
+            and checksum(values) == self.screening_.checksum
+        ):
+            return True
+        return np.array_equal(np.sqrt(self.mahalanobis(values)), self.distances_)
 
     def explain(self, X: Data, rows: Data | None = None, *, row_names: Data | None = None) -> Table:
         """Which columns make the rows of ``X`` at ``rows`` stand out; by default, the flagged rows.
@@ -287,13 +348,16 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         Each entry is how many standard deviations the cell is from what the row's other cells
         predict. Its square is what the tested squared distance would lose without that column. It
         is 0 for a column that was left out, or infinite for a value outside that column's range.
+        In a wide table it is measured from the column's centre, with a discount in a long tail,
+        unless the row stands out most by breaking the relations between columns.
         """
         values = self.new_rows(X).values
         chosen = np.arange(len(values))[self._flagged(values) if rows is None else rows]
         chosen = np.atleast_1d(chosen)
-        kernel = self.screening_.kernel
         residuals = (
-            kernel.residuals if kernel.is_adapted else self.ellipsoid_.residual_rule.discriminants
+            self.ellipsoid_.residual_rule.discriminants
+            if self._is_normal_test()
+            else self.screening_.kernel.residuals
         )
         with Job(None, self.n_jobs) as run:
             scores = residuals(values.take(chosen, axis=0), run)
@@ -353,10 +417,14 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     def plot_distances(
         self, X: Data, *, ax: "Axes | None" = None, row_names: Data | None = None
     ) -> "Axes":
-        """Draw the training rows' robust distances against their classical ones."""
-        from ._plots import draw_distances
+        """Draw the training rows' robust distances against their classical ones, or in their order
+        if the estimate is regularized."""
+        from ._plots import check_training_rows, draw_distances, draw_in_order
 
         values = self.new_rows(X).values
+        if isinstance(self.screening_, WideScreening):
+            check_training_rows(values, self.outliers_)
+            return draw_in_order(self.distances_, self.outliers_, "outliers", ax, row_names)
         return draw_distances(values, self.ellipsoid_, self.outliers_, ax, row_names)
 
     def plot_qq(self, ax: "Axes | None" = None) -> "Axes":

@@ -1,5 +1,6 @@
 """Pictures of outliers."""
 
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..base.formatting import named_rows
 from ..base.plots import Columns, axes_or_new, draw_points, literal, plane
 from ..base.rows import in_memory
 from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
+from ._compact import RegularizedEllipsoid
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,6 +66,29 @@ def _draw(
     ax.legend()
 
 
+def check_training_rows(rows: Floats, marks: Data) -> None:
+    if len(rows) != len(in_memory(marks)):
+        raise ValueError(f"X must be the {len(marks)} training rows, but has {len(rows)}")
+
+
+def draw_in_order(
+    distances: Floats,
+    marked: NDArray[np.bool_],
+    label: str,
+    ax: "Axes | None",
+    row_names: Data | None,
+) -> "Axes":
+    """For wide tables, where classical distances are all alike and so make no second axis."""
+    ax = axes_or_new(ax)
+    points = np.column_stack([np.arange(len(distances)), distances])
+    draw_points(ax, points[~marked], color="0.45")
+    draw_points(ax, points[marked], color="C3", label=f"{marked.sum()} {label}")
+    _name_farthest(ax, points, distances, marked, row_names)
+    ax.set(xlabel="row", ylabel="robust distance")
+    ax.legend()
+    return ax
+
+
 def draw_distances(
     values: Floats,
     robust: Ellipsoid,
@@ -71,8 +96,7 @@ def draw_distances(
     ax: "Axes | None",
     row_names: Data | None,
 ) -> "Axes":
-    if len(values) != len(in_memory(flagged)):
-        raise ValueError(f"X must be the {len(flagged)} training rows, but has {len(values)}")
+    check_training_rows(values, flagged)
     ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid
     across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
     _draw(ax, across, up, flagged, row_names)
@@ -82,10 +106,21 @@ def draw_distances(
     return ax
 
 
+def _matched_distances(distances: Floats, tails: Floats) -> Floats:
+    """Regularized squares are about a multiple of χ² on unknown degrees of freedom, and so have
+    about normal cube roots (Wilson and Hilferty)."""
+    roots = distances ** (2 / 3)
+    scores = np.array([NormalDist().inv_cdf(tail) for tail in tails])
+    return np.maximum(roots.mean() - roots.std() * scores, 0) ** (3 / 2)
+
+
 def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
     ax, order = axes_or_new(ax), np.argsort(in_memory(detector.distances_))
     tails = 1 - (np.arange(len(order)) + 0.5) / len(order)
-    expected = _normal_distances(detector.ellipsoid_, tails)
+    if isinstance(detector.ellipsoid_, RegularizedEllipsoid):
+        expected = _matched_distances(detector.distances_[detector.support_], tails)
+    else:
+        expected = _normal_distances(detector.ellipsoid_, tails)
     _draw(ax, expected, detector.distances_[order], detector.outliers_[order])
     ax.set(xlabel="expected distance", ylabel="distance")
     return ax

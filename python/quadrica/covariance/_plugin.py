@@ -4,6 +4,7 @@ from ..plugins import Method, hookimpl
 from ._chart import HotellingChart
 from ._gaussian import GaussianCovariance
 from ._outliers import OutlierDetector
+from ._regularized import RegularizedMCD
 from ._robust import RobustMCD, RobustMVE
 
 
@@ -21,6 +22,13 @@ def quadrica_methods() -> list[Method]:
             distributed=True,
         ),
         Method("mve", "covariance", RobustMVE, "Robust minimum-volume ellipsoid", distributed=True),
+        Method(
+            "mrcd",
+            "covariance",
+            RegularizedMCD,
+            "Robust and regularized, for any number of columns",
+            distributed=True,
+        ),
         Method(
             "outliers",
             "outliers",

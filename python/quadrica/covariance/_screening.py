@@ -63,8 +63,12 @@ def column_notes(adaptation: "_core.Adaptation", names: list[str]) -> list[str]:
     for treatment, words in _TREATMENTS.items():
         pairs = zip(names, adaptation["treatments"], strict=True)
         if treated := [name for name, one in pairs if one == treatment]:
-            notes.append(f"{words}: {formatting.listing(treated, _MOST_NAMED)}.")
+            notes.append(column_note(words, treated))
     return notes
+
+
+def column_note(words: str, names: list[str]) -> str:
+    return f"{words}: {formatting.listing(names, _MOST_NAMED)}."
 
 
 def group_notes(values: Floats, groups: Indices, bulk: Any, names: list[str]) -> list[str]:

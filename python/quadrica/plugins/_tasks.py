@@ -66,7 +66,9 @@ class Task:
 
 
 def _distances(model: Any, X: Data, kept: Results) -> Results:
-    return {"distance": np.sqrt(model.mahalanobis(X))}
+    return {
+        "distance": kept["distances_"] if "distances_" in kept else np.sqrt(model.mahalanobis(X))
+    }
 
 
 def _outliers(model: Any, X: Data, kept: Results) -> Results:
@@ -111,7 +113,7 @@ TASKS = {
     task.name: task
     for task in [
         Task("covariance", _distances),
-        Task("outliers", _outliers, keeps=("pvalues_", "t2_", "outliers_")),
+        Task("outliers", _outliers, keeps=("distances_", "pvalues_", "t2_", "outliers_")),
         Task("classify", _classes, target="labels"),
         Task("cluster", _clusters, keeps=("labels_",)),
         Task("curve", _curve, target="numbers", is_timed=True),

@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 import dask
+import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
@@ -128,6 +129,10 @@ class Partitioned:
 
     def mask(self, held: Any) -> Data:
         return self.values(held) > 0
+
+    def aligned(self, values: NDArray[Any]) -> Data:
+        """An array in memory with one value a row, as a lazy one with these partitions."""
+        return da.from_array(values, chunks=(tuple(self.columns.measured()),))
 
     def each(self, function: Callable[[Data], Any]) -> Data:
         """``function`` of the rows, lazily."""
