@@ -61,6 +61,39 @@ def test_exact_fits(kind):
     assert_array_equal(detector.pvalues_, [1] * 7 + [0] * 3)
 
 
+#: Each moves the rows that are off a hyperplane, given as standard normal.
+OTHER_ROWS = {
+    "near": lambda z: z * np.append(np.ones(z.shape[1] - 1), 1e-3),
+    "far": lambda z: 30 * z,
+    "in a core": lambda z: 0.2 * z,
+    "in a clump": lambda z: 2 + 0.1 * z,
+    "to one side": lambda z: z + 3 * np.eye(z.shape[1])[-1],
+}
+
+
+@both
+@pytest.mark.parametrize("others", OTHER_ROWS)
+@pytest.mark.parametrize(
+    ("m", "n", "spare", "oblique"),
+    [
+        (60, 30, 0, False),
+        (3000, 20, 0, False),
+        (20, 2, 0, True),
+        (2000, 5, 0, True),
+        (1000, 10, 0, True),
+        (600, 30, 120, True),
+    ],
+)
+def test_h_rows_in_a_hyperplane_are_found(kind, others, m, n, spare, oblique):
+    count = (m + n + 1) // 2 + spare
+    X = make("normal", m, n, seed=m)
+    X[:count, -1] = 0
+    X[count:] = OTHER_ROWS[others](X[count:])
+    model = kind().fit(X @ make("normal", n, n, seed=1) + 5 if oblique else X)
+    assert model.exact_fit_
+    assert_array_equal(model.on_subspace_, np.arange(m) < count)
+
+
 @both
 @pytest.mark.parametrize(("thinness", "rank"), [(0, 3), (1e-10, 4)])
 def test_a_large_flat_or_thin_majority(kind, thinness, rank):

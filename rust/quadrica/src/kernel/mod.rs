@@ -2,5 +2,6 @@
 
 pub(crate) mod elementary;
 pub(crate) mod order_statistics;
+pub(crate) mod selection;
 pub(crate) mod simd;
 pub(crate) mod tile;

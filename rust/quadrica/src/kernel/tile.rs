@@ -103,12 +103,18 @@ impl Tile {
         self
     }
 
-    /// Copies row `from` of `source` over row `to`.
-    pub fn copy_row(&mut self, to: usize, source: &Tile, from: usize) {
-        let stride = self.stride;
-        let columns = source.cells.chunks_exact(source.stride);
-        for (out, column) in self.cells.chunks_exact_mut(stride).zip(columns) {
-            out[to] = column[from];
+    /// Becomes the rows at `picked` of a table that is held in full tiles. Ascending rows are fastest.
+    pub fn gather(&mut self, table: &[Tile], picked: &[usize]) {
+        let (cells, stride) = self.reset(picked.len());
+        let mut first = 0;
+        for run in picked.chunk_by(|a, b| a / TILE == b / TILE) {
+            let source = &table[run[0] / TILE];
+            let start = run[0] / TILE * TILE;
+            let columns = source.cells.chunks_exact(source.stride);
+            for (out, column) in cells.chunks_exact_mut(stride).zip(columns) {
+                out[first..].iter_mut().zip(run).for_each(|(out, i)| *out = column[i - start]);
+            }
+            first += run.len();
         }
     }
 

@@ -13,6 +13,9 @@ use nalgebra::DMatrix;
 use crate::kernel::simd::dot;
 use crate::kernel::tile::Trapezoid;
 
+/// Up to this side, plain loops factorise a matrix sooner than a blocked routine can start.
+const SMALL_SIDE: usize = 16;
+
 /// The map from `x` to the `z` that solves `Uᵀ z = x - offset`, for an r × n upper trapezoid `U`.
 ///
 /// When r < n the last n - r columns depend on the first r. For those the map gives what is left
@@ -50,6 +53,44 @@ impl Factor {
         covariance.fill_upper_triangle(0.0, 1);
         covariance.transpose_mut();
         Some(Self::new(covariance, offset, &[]))
+    }
+
+    /// The map that changes nothing.
+    pub fn identity(n: usize) -> Self {
+        Self::new(DMatrix::identity(n, n), vec![0.0; n], &[])
+    }
+
+    /// Makes a square factor the Cholesky factor of the matrix whose lower triangle is
+    /// `entry(row, column)`, if that is positive definite. A small one needs no new memory.
+    pub fn refit(
+        &mut self,
+        entry: impl Fn(usize, usize) -> f64,
+        offset: impl Fn(usize) -> f64,
+    ) -> Option<()> {
+        let n = self.rank();
+        if n > SMALL_SIDE {
+            let mut lower = DMatrix::zeros(n, n);
+            for (j, column) in lower.as_mut_slice().chunks_exact_mut(n).enumerate() {
+                column[j..].iter_mut().zip(j..).for_each(|(cell, i)| *cell = entry(i, j));
+            }
+            *self = Self::cholesky(lower, (0..n).map(offset).collect())?;
+            return Some(());
+        }
+        let upper = Arc::make_mut(&mut self.upper).as_mut_slice();
+        for j in 0..n {
+            let left = |upper: &[f64], i: usize| {
+                let products = upper[i * n..][..j].iter().zip(&upper[j * n..]);
+                products.fold(entry(i, j), |left, (a, b)| left - a * b)
+            };
+            let pivot = Some(left(upper, j)).filter(|&pivot| pivot > 0.0 && pivot.is_finite())?;
+            upper[j * n + j] = pivot.sqrt();
+            self.inverse_diagonal[j] = pivot.sqrt().recip();
+            self.offset[j] = offset(j);
+            for i in j + 1..n {
+                upper[i * n + j] = left(upper, i) * self.inverse_diagonal[j];
+            }
+        }
+        Some(())
     }
 
     pub fn rank(&self) -> usize {

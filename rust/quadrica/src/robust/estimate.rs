@@ -308,11 +308,16 @@ fn without_clusters(
     control: Control,
 ) -> Result<Reweighted> {
     let Searched { among, set, .. } = searched;
+    let mut last_examined = Vec::new();
     for among_all in [true, false, false] {
         let mut is_kept = vec![false; rows.len()];
         best.support.iter().for_each(|&i| is_kept[i] = true);
         let examined: Vec<usize> =
             (0..among.len()).filter(|&at| among_all || is_kept[among[at]]).collect();
+        if examined == last_examined {
+            continue;
+        }
+        last_examined.clone_from(&examined);
         let Some(body) = main_body(set, &examined, control)? else { continue };
         let cluster = (0..among.len()).filter(|&at| body[at] == 0.0 && is_kept[among[at]]).count();
         let needs_whole_body = best.support.len() - cluster < h;

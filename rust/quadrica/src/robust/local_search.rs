@@ -2,14 +2,14 @@
 //! swaps of Hawkins's feasible solution algorithm (1994). Each try costs a few C-steps.
 
 use super::c_step::{
-    LEAST_GAIN, LONG_RUN, Subset, TO_CONVERGENCE, concentrate, coordinates, ridged_factor,
+    LEAST_GAIN, LONG_RUN, Subset, TO_CONVERGENCE, concentrate, coordinates, resume,
 };
 use crate::ellipsoid::dual::working::Working;
 use crate::kernel::simd::dot;
 use crate::kernel::tile::TILE;
 use crate::{Control, Result};
 
-/// The sizes tried, in percent of `h`: near enough to stay with the same rows, and nearest first.
+/// The sizes tried, in percent of `h`: near enough to stay with the same rows.
 const PERTURBED_PERCENTS: [usize; 4] = [101, 99, 103, 97];
 /// A swap that helps is between rows near the boundary, so only this many on each side are paired.
 const SWAP_CANDIDATES: usize = 16;
@@ -20,21 +20,21 @@ const USEFUL_RATIO: f64 = 1.0 - 1e-10;
 /// many rows the objective has many shallow minima, and that steps over them.
 pub(super) fn perturb_size(
     set: &Working,
-    mut best: Subset,
+    best: Subset,
     h: usize,
     control: Control,
 ) -> Result<Subset> {
-    for percent in PERTURBED_PERCENTS {
-        let size = (h * percent / 100).clamp(set.rank() + 1, set.len());
-        if size != h {
-            let moved = concentrate(set, size, &best.factor, LONG_RUN, control)?;
-            let back = concentrate(set, h, &moved.factor, TO_CONVERGENCE, control)?;
-            if back.objective < best.objective - LEAST_GAIN {
-                best = back;
-            }
-        }
-    }
-    Ok(best)
+    let serial = control.serial();
+    let sizes =
+        PERTURBED_PERCENTS.map(|percent| (h * percent / 100).clamp(set.rank() + 1, set.len()));
+    let tries = control.map(sizes.into_iter().filter(|&size| size != h), |size| {
+        let moved = concentrate(set, size, &best.factor, LONG_RUN, serial)?;
+        concentrate(set, h, &moved.factor, TO_CONVERGENCE, serial)
+    })?;
+    let better = |best: Subset, other: Subset| {
+        if other.objective < best.objective - LEAST_GAIN { other } else { best }
+    };
+    Ok(tries.into_iter().fold(best, better))
 }
 
 /// Swaps a member for another row and concentrates again, while that lowers the determinant.
@@ -50,11 +50,11 @@ pub(super) fn exchange(
         let Some(swap) = best_swap(set, &subset, &scores, h) else { return Ok(subset) };
         let mut members = subset.members.clone();
         members.swap(swap.leaving, swap.entering);
-        let (factor, objective) = ridged_factor(&set.lifted(&members, control)?)?;
-        if objective > subset.objective - LEAST_GAIN {
+        let swapped = resume(set, h, members, TO_CONVERGENCE, control)?;
+        if swapped.objective > subset.objective - LEAST_GAIN {
             return Ok(subset);
         }
-        subset = concentrate(set, h, &factor, TO_CONVERGENCE, control)?;
+        subset = swapped;
     }
 }
 

@@ -21,6 +21,7 @@ mod control_chart;
 #[cfg(feature = "distributed")]
 pub mod distributed;
 mod estimate;
+mod exact_fit;
 mod exhaustive;
 mod frame;
 mod in_memory;
@@ -29,11 +30,14 @@ mod multistart;
 mod mve_step;
 mod normality;
 mod outlier_test;
+mod pursuit;
 pub mod regularized;
 mod reweight;
 mod rounding;
 pub mod screening;
 mod split;
+mod starts;
+mod wolfe_atwood;
 
 pub use control_chart::HotellingChart;
 pub use estimate::{Criterion, Model, Options, Robust, fit};

@@ -4,34 +4,32 @@
 //! little on each, and carries only the best on to more rows (the paper's selective iteration and
 //! nested extensions). There are three stages:
 //!
-//! 1. [`Search::make_starts`]: each start is an elemental subset of `n + 1` random rows, given two
-//!    C-steps on one of several small subsamples. A few starts come from a [split](super::split).
+//! 1. [`Search::make_starts`]: each [start](super::starts) is given one or two C-steps on one of
+//!    several small subsamples.
 //! 2. [`Search::refine_on_subsample`]: the best take more C-steps on ever larger subsamples.
 //! 3. [`Search::finish_mcd`] or [`Search::finish_mve`]: the last few converge on all the rows, and
 //!    local search tries to better them. MVE changes here to [its own steps](super::mve_step).
 //!
 //! A small table has no subsamples: its starts use all the rows, and for MVE take MVE's steps at
-//! once. A tiny one is [enumerated](super::exhaustive).
+//! once. A tiny one is [enumerated](super::exhaustive). An [exact fit](super::exact_fit) has its own
+//! search, and ends this one.
 //!
 //! A C-step on `k` rows costs `O(k n²)`. Each stage keeps only as many candidates as a fixed number
 //! of rows pays for, so a large table costs a few dozen passes, whatever the number of starts.
 
-use nalgebra::DMatrix;
-
-use super::c_step::{Subset, TO_CONVERGENCE, concentrate, ridged_factor};
+use super::c_step::{LARGE, Subset, TO_CONVERGENCE, concentrate, resume};
 use super::estimate::{Criterion, Options};
 use super::local_search::{exchange, perturb_size};
-use super::split::Splitter;
-use super::{exhaustive, mve_step};
+use super::mve_step::LightDescent;
+use super::{exact_fit, exhaustive, mve_step, starts};
 use crate::control::pieces;
 use crate::ellipsoid::dual::working::Working;
-use crate::linalg::triangular::Factor;
 use crate::{Control, Result};
 
 /// The first subsamples have this many rows, and `FIRST_ROWS_PER_COLUMN` more for each column, so
 /// that half of one still determines a covariance well.
-const FIRST_ROWS: usize = 80;
-const FIRST_ROWS_PER_COLUMN: usize = 12;
+const FIRST_ROWS: usize = 120;
+const FIRST_ROWS_PER_COLUMN: usize = 7;
 /// Starts are spread over several subsamples, in case one has more than its share of outliers.
 const FIRST_SUBSAMPLES: usize = 6;
 /// Each later subsample is this many times the last, so all cost little beside the whole table.
@@ -40,45 +38,43 @@ const GROWTH: usize = 6;
 /// The starts are cut into this many tasks. It is fixed, so that threads do not change the answer.
 const BATCHES: usize = 12;
 /// The candidates that a batch hands on. More are kept from a small table, where they are cheap.
-const KEPT_PER_BATCH: usize = 4;
+const KEPT_PER_BATCH: usize = 3;
 const KEPT_PER_BATCH_IF_SMALL: usize = 12;
-/// One start in this many, at this place among them, comes from a split. Nearly any row of a
-/// cluster finds its split, so few are needed.
-const SPLIT_PERIOD: usize = 16;
-const SPLIT_PHASE: usize = 7;
-/// 2⁶⁴ over the golden ratio, whose multiples give the starts well separated seeds.
-const SEED_STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The share of the progress bar that the starts take.
 const PROGRESS_OF_STARTS: f64 = 0.4;
 
-/// C-steps for a start. As the paper observes, two already tell good starts from bad.
-const STARTING_STEPS: usize = 2;
-/// On each larger set, all candidates take a few C-steps, and then the better ones take more.
-const SCREENING_STEPS: usize = 3;
+/// On each larger set, all candidates take one C-step. One in `SCREENED_SHARE` takes a few more, and
+/// then the better ones take more again.
+const SCREENED_SHARE: usize = 5;
+const SCREENING_STEPS: usize = 2;
 const REFINING_STEPS: usize = 6;
 
 /// After each kind of step, as many candidates are kept as have this many rows between them. The
 /// numbers fall as the steps that follow grow dearer.
-const ROWS_AFTER_SCREENING: usize = 24_000;
-const ROWS_AFTER_REFINING: usize = 12_000;
-const ROWS_AFTER_CONVERGING: usize = 8_000;
+const ROWS_AFTER_SCREENING: usize = 8_000;
+const ROWS_AFTER_REFINING: usize = 6_000;
+const ROWS_AFTER_CONVERGING: usize = 2_000;
 const ROWS_BEFORE_ENCLOSING: usize = 5_000;
 const ROWS_AFTER_ENCLOSING: usize = 6_000;
 /// Bounds on that number. Local minima differ less on a large set, so fewer need be compared.
 const MOST_KEPT: usize = 60;
 const FEWEST_KEPT: usize = 5;
 const FEWEST_KEPT_IF_LARGE: usize = 2;
-/// Above this many rows a set is large: one C-step is worth several threads, and local search would
-/// gain less than the sampling error.
-const LARGE: usize = 20_000;
+/// Local search gains far less than the sampling error. It is left out on a large set, and where a
+/// step's `m n²` is above this.
+const MOST_LOCAL_WORK: usize = 4_000_000;
 /// Above this many rows, only the best candidate is worth taking to convergence.
 const VERY_LARGE: usize = 50_000;
 
 /// MVE's ellipsoids are solved only as precisely as it takes to rank the candidates that are left.
-const MVE_STARTING_TOLERANCE: f64 = 1e-2;
+const MVE_LIGHT_TOLERANCE: f64 = 2e-2;
 const MVE_SCREENING_TOLERANCE: f64 = 1e-3;
 const MVE_REFINING_TOLERANCE: f64 = 1e-4;
 const MVE_FINAL_TOLERANCE: f64 = 1e-7;
+/// Up to this many cells, the light solver is the faster. Its ranking is rough, so several of its
+/// best are solved precisely.
+const MOST_LIGHT_CELLS: usize = 10_000;
+const LIGHT_FINALISTS: usize = 3;
 /// The MVE candidates that try swaps, if subsamples have already ranked them.
 const MVE_FINALISTS: usize = 2;
 /// An MVE swap costs about `m + SWAP_ROWS_PER_ENTRY n²` rows of work: a pass and a solve. A
@@ -106,11 +102,18 @@ pub(super) fn search(
     if exhaustive::is_affordable(all.len(), h) {
         return exhaustive::search(all, h, criterion, control);
     }
+    let exact = |subset| Found { subset, starts: options.starts, agreeing: 1, exhaustive: false };
+    if let Some(subset) = exact_fit::in_one_column(all, h, control)? {
+        return Ok(exact(subset));
+    }
     let mut shuffled: Vec<usize> = (0..all.len()).collect();
     fastrand::Rng::with_seed(options.seed).shuffle(&mut shuffled);
     let search = Search { all, h, criterion, options, shuffled, control };
 
     let mut candidates = search.make_starts()?;
+    if let Some(subset) = search.look_for_exact_fit(&candidates)? {
+        return Ok(exact(subset));
+    }
     control.report(PROGRESS_OF_STARTS);
     let mut size = GROWTH * search.first_size();
     while search.is_worth_subsampling(size) {
@@ -151,58 +154,48 @@ impl Search<'_> {
         let subsamples: Vec<Working> = (0..count).map(|k| self.subsample(k * size, size)).collect();
         let keep = if self.is_small() { KEPT_PER_BATCH_IF_SMALL } else { KEPT_PER_BATCH };
         let batches = pieces(0..self.options.starts, self.options.starts.div_ceil(BATCHES));
-        let kept = self.control.map(batches.enumerate(), |(batch, starts)| {
+        let kept = self.control.map(batches.enumerate(), |(batch, numbers)| {
             let set = subsamples.get(batch % FIRST_SUBSAMPLES).unwrap_or(self.all);
-            let splitter = Splitter::new(set, self.control.serial())?;
-            let candidates = starts.map(|start| {
-                Ok(Candidate { subset: self.make_start(start, set, &splitter)?, agreeing: 1 })
-            });
-            Ok(best_distinct(candidates.collect::<Result<_>>()?, keep))
+            let encloses = self.criterion == Criterion::Volume && self.is_small();
+            let h = self.h_within(set);
+            let serial = self.control.serial();
+            let subsets = starts::make_batch(numbers, set, h, encloses, self.options.seed, serial)?;
+            let candidates = subsets.into_iter().map(|subset| Candidate { subset, agreeing: 1 });
+            Ok(best_distinct(candidates.collect(), keep))
         })?;
         Ok(kept.concat())
     }
 
-    /// The start of this number, after its first steps on `set`.
-    fn make_start(&self, start: usize, set: &Working, splitter: &Splitter) -> Result<Subset> {
-        let serial = self.control.serial();
-        let seed = self.options.seed ^ (start as u64 + 1).wrapping_mul(SEED_STRIDE);
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let factor = if start % SPLIT_PERIOD == SPLIT_PHASE {
-            let split = splitter.around(rng.usize(..set.len()));
-            ridged_factor(&set.lifted(&splitter.majority(&split, None), serial)?)?.0
-        } else {
-            elemental(set, &mut rng)?
-        };
-        if self.criterion == Criterion::Volume && self.is_small() {
-            // C-steps pull towards MCD's minima, so every other start takes one fewer.
-            let steps = 1 + start % STARTING_STEPS;
-            let subset = concentrate(set, self.h_within(set), &factor, steps, serial)?;
-            return mve_step::concentrate(set, self.h, subset, 0, MVE_STARTING_TOLERANCE, serial);
-        }
-        concentrate(set, self.h_within(set), &factor, STARTING_STEPS, serial)
+    /// A subset in a hyperplane, which the starts may have missed.
+    fn look_for_exact_fit(&self, found: &[Candidate]) -> Result<Option<Subset>> {
+        let size = if self.is_small() { self.all.len() } else { self.first_size() };
+        let best = found.iter().min_by(|a, b| a.subset.objective.total_cmp(&b.subset.objective));
+        let rival = &best.expect("there is a start").subset.factor;
+        let sample = self.subsample(0, size);
+        let Self { all, h, options, control, .. } = *self;
+        exact_fit::in_hyperplane(all, h, &sample, rival, options, control)
     }
 
-    /// Stage 2: two rounds of C-steps on a subsample of `size` rows, each of which drops candidates.
+    /// Stage 2: C-steps on a subsample of `size` rows, which drop candidates as they go.
     fn refine_on_subsample(&self, found: Vec<Candidate>, size: usize) -> Result<Vec<Candidate>> {
         let set = self.subsample(0, size);
-        let keep = affordable(ROWS_AFTER_SCREENING, size);
-        let screened = self.c_steps(found, &set, SCREENING_STEPS, keep)?;
-        self.c_steps(screened, &set, REFINING_STEPS, affordable(ROWS_AFTER_REFINING, size))
+        let screened = self.screen(found, &set, affordable(ROWS_AFTER_SCREENING, size))?;
+        self.resume(screened, &set, REFINING_STEPS, affordable(ROWS_AFTER_REFINING, size))
     }
 
     /// Stage 3 for MCD: C-steps on all the rows until they converge, and then local search.
     fn finish_mcd(&self, found: Vec<Candidate>) -> Result<Vec<Candidate>> {
         let m = self.all.len();
         let keep = if m > VERY_LARGE { 1 } else { affordable(ROWS_AFTER_SCREENING, m) };
-        let screened = self.c_steps(found, self.all, SCREENING_STEPS, keep)?;
+        let screened = self.screen(found, self.all, keep)?;
         let keep = (ROWS_AFTER_CONVERGING / m).clamp(1, MOST_KEPT);
-        let converged = self.c_steps(screened, self.all, TO_CONVERGENCE, keep)?;
-        if m > LARGE {
+        let converged = self.resume(screened, self.all, TO_CONVERGENCE, keep)?;
+        if m > LARGE || m * self.all.rank().pow(2) > MOST_LOCAL_WORK {
             return Ok(converged);
         }
-        let serial = self.control.serial();
         self.advance(converged, 1, |subset| {
-            exchange(self.all, perturb_size(self.all, subset, self.h, serial)?, self.h, serial)
+            let subset = perturb_size(self.all, subset, self.h, self.control)?;
+            exchange(self.all, subset, self.h, self.control.serial())
         })
     }
 
@@ -210,24 +203,38 @@ impl Search<'_> {
     fn finish_mve(&self, mut found: Vec<Candidate>) -> Result<Vec<Candidate>> {
         let m = self.all.len();
         let n = self.all.rank();
-        if !self.is_small() {
-            let keep = (ROWS_BEFORE_ENCLOSING / m).max(1);
-            found = self.c_steps(found, self.all, SCREENING_STEPS, keep)?;
+        let swaps = (SWAP_ROWS / (m + SWAP_ROWS_PER_ENTRY * n * n)).min(MOST_SWAPS);
+        if self.is_small() {
+            found = best_distinct(found, affordable(ROWS_AFTER_ENCLOSING, m));
+            found = self.light_steps(found, swaps, LIGHT_FINALISTS)?;
+            return self.mve_steps(found, 0, MVE_FINAL_TOLERANCE, 1);
         }
+        found = self.screen(found, self.all, (ROWS_BEFORE_ENCLOSING / m).max(1))?;
         if m > mve_step::MANY_ROWS {
             // Each round starts cold, and finer ones gain less than the sampling error.
             return self.mve_steps(found, 0, MVE_REFINING_TOLERANCE, 1);
         }
-        let keep =
-            if self.is_small() { affordable(ROWS_AFTER_ENCLOSING, m) } else { MVE_FINALISTS };
-        let finalists = self.mve_steps(found, 0, MVE_SCREENING_TOLERANCE, keep)?;
-        let swaps = (SWAP_ROWS / (m + SWAP_ROWS_PER_ENTRY * n * n)).min(MOST_SWAPS);
-        let best = self.mve_steps(finalists, swaps, MVE_REFINING_TOLERANCE, 1)?;
-        self.mve_steps(best, 0, MVE_FINAL_TOLERANCE, 1)
+        if m * n <= MOST_LIGHT_CELLS {
+            found = self.light_steps(found, 0, MVE_FINALISTS)?;
+            found = self.light_steps(found, swaps, LIGHT_FINALISTS)?;
+        } else {
+            found = self.mve_steps(found, 0, MVE_SCREENING_TOLERANCE, MVE_FINALISTS)?;
+            found = self.mve_steps(found, swaps, MVE_REFINING_TOLERANCE, 1)?;
+        }
+        self.mve_steps(found, 0, MVE_FINAL_TOLERANCE, 1)
     }
 
-    /// Gives each candidate at most `steps` C-steps on `set`, and keeps the best `keep`.
-    fn c_steps(
+    /// Brings candidates to `set` and keeps the best `keep`. The worse ones go after only one step.
+    fn screen(&self, found: Vec<Candidate>, set: &Working, keep: usize) -> Result<Vec<Candidate>> {
+        let promising = (found.len() / SCREENED_SHARE).max(keep);
+        let arrived = self.advance(found, promising, |subset| {
+            concentrate(set, self.h_within(set), &subset.factor, 1, self.control_within(set))
+        })?;
+        self.resume(arrived, set, SCREENING_STEPS, keep)
+    }
+
+    /// Gives each candidate, a subset of `set`, at most `steps` C-steps. It keeps the best `keep`.
+    fn resume(
         &self,
         candidates: Vec<Candidate>,
         set: &Working,
@@ -235,7 +242,7 @@ impl Search<'_> {
         keep: usize,
     ) -> Result<Vec<Candidate>> {
         self.advance(candidates, keep, |subset| {
-            concentrate(set, self.h_within(set), &subset.factor, steps, self.control_within(set))
+            resume(set, self.h_within(set), subset.members, steps, self.control_within(set))
         })
     }
 
@@ -250,6 +257,20 @@ impl Search<'_> {
         let control = self.control_within(self.all);
         self.advance(candidates, keep, |subset| {
             mve_step::concentrate(self.all, self.h, subset, swaps, tolerance, control)
+        })
+    }
+
+    /// [`Self::mve_steps`] by the light solver.
+    fn light_steps(
+        &self,
+        found: Vec<Candidate>,
+        swaps: usize,
+        keep: usize,
+    ) -> Result<Vec<Candidate>> {
+        let serial = self.control.serial();
+        self.advance(found, keep, |subset| {
+            LightDescent::new(self.all, self.h, MVE_LIGHT_TOLERANCE, serial)
+                .concentrate(subset, swaps)
         })
     }
 
@@ -317,18 +338,4 @@ fn best_distinct(mut candidates: Vec<Candidate>, keep: usize) -> Vec<Candidate> 
         }
     }
     kept
-}
-
-/// The ellipsoid of n + 1 rows at random: the fewer the rows, the likelier that all are good.
-fn elemental(set: &Working, rng: &mut fastrand::Rng) -> Result<Factor> {
-    let mut picked = Vec::new();
-    while picked.len() <= set.rank() {
-        let row = rng.usize(..set.len());
-        if !picked.contains(&row) {
-            picked.push(row);
-        }
-    }
-    let mut lifted = DMatrix::zeros(picked.len(), picked.len());
-    set.gather(&picked).iter().for_each(|tile| tile.add_gram(tile, &mut lifted));
-    Ok(ridged_factor(&lifted)?.0)
 }

@@ -9,7 +9,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::c_step::{coordinates, ridged_factor};
 use crate::ellipsoid::dual::working::Working;
-use crate::kernel::tile::TILE;
+use crate::kernel::simd::{add_scaled, dot, sum};
 use crate::linalg::triangular::Factor;
 use crate::{Control, Result};
 
@@ -39,7 +39,19 @@ pub(super) struct Split {
 
 fn whitened(set: &Working, whitening: &Factor) -> DMatrix<f64> {
     let tiles = coordinates(set, &(0..set.len()).collect::<Vec<_>>(), whitening);
-    DMatrix::from_fn(set.len(), set.rank(), |i, j| tiles[i / TILE].column(j)[i % TILE])
+    let mut cells = Vec::with_capacity(set.len() * set.rank());
+    for j in 0..set.rank() {
+        tiles.iter().for_each(|tile| cells.extend_from_slice(tile.column(j)));
+    }
+    DMatrix::from_vec(set.len(), set.rank(), cells)
+}
+
+/// Each row's coordinate along `direction`.
+fn along(z: &DMatrix<f64>, direction: &DVector<f64>) -> Vec<f64> {
+    let mut along = vec![0.0; z.nrows()];
+    let columns = z.as_slice().chunks_exact(z.nrows());
+    columns.zip(direction).for_each(|(column, &scale)| add_scaled(&mut along, scale, column));
+    along
 }
 
 impl Splitter {
@@ -50,15 +62,20 @@ impl Splitter {
 
     /// The split that grows from one row.
     pub fn around(&self, row: usize) -> Split {
+        self.grow(row, TWO_MEANS_ROUNDS)
+    }
+
+    fn grow(&self, row: usize, rounds: usize) -> Split {
         let direction = self.z.row(row).transpose();
         let len = self.z.nrows() as f64;
         let mut split =
             Split { threshold: 0.5 * direction.norm_squared(), direction, clarity: 0.0 };
-        for _ in 0..TWO_MEANS_ROUNDS {
-            let beyond = (&self.z * &split.direction)
-                .map(|along| f64::from(u8::from(along > split.threshold)));
-            let count = beyond.sum();
-            let direction = self.z.tr_mul(&beyond);
+        for _ in 0..rounds {
+            let mut beyond = along(&self.z, &split.direction);
+            beyond.iter_mut().for_each(|x| *x = if *x > split.threshold { 1.0 } else { 0.0 });
+            let count = sum(&beyond);
+            let columns = self.z.as_slice().chunks_exact(beyond.len());
+            let direction = DVector::from_vec(columns.map(|z| dot(z, &beyond)).collect());
             if count == 0.0 || count == len {
                 break;
             }
@@ -75,11 +92,17 @@ impl Splitter {
         split
     }
 
+    /// The clearest of the splits that grow for `rounds` from each of the first `count` rows.
+    pub fn clearest(&self, count: usize, rounds: usize) -> Split {
+        let splits = (0..self.z.nrows().min(count)).map(|row| self.grow(row, rounds));
+        splits.max_by(|a, b| a.clarity.total_cmp(&b.clarity)).expect("there is a row")
+    }
+
     /// 1 for each row of `set` on the split's more populous side, and 0 for the others.
     pub fn majority(&self, split: &Split, set: Option<&Working>) -> Vec<f64> {
         let along = set.map_or_else(
-            || &self.z * &split.direction,
-            |set| whitened(set, &self.whitening) * &split.direction,
+            || along(&self.z, &split.direction),
+            |set| along(&whitened(set, &self.whitening), &split.direction),
         );
         let most = 2 * along.iter().filter(|&&x| x > split.threshold).count() > along.len();
         along.iter().map(|&x| f64::from(u8::from((x > split.threshold) == most))).collect()
@@ -97,10 +120,6 @@ pub(super) fn main_body(
     let size = sample.len().min(SAMPLE_ROWS + SAMPLE_ROWS_PER_COLUMN * all.rank());
     (0..size).for_each(|at| sample.swap(at, rng.usize(at..among.len())));
     let splitter = Splitter::new(&Working::alone(all.gather(&sample[..size])), control)?;
-    let clearest = (0..size.min(DIRECTIONS))
-        .map(|row| splitter.around(row))
-        .max_by(|a, b| a.clarity.total_cmp(&b.clarity));
-    Ok(clearest
-        .filter(|split| split.clarity > CLEAR)
-        .map(|split| splitter.majority(&split, Some(all))))
+    let split = splitter.clearest(DIRECTIONS, TWO_MEANS_ROUNDS);
+    Ok((split.clarity > CLEAR).then(|| splitter.majority(&split, Some(all))))
 }

@@ -144,11 +144,7 @@ impl Working {
         let step = task_rows(self.len(), self.rank());
         let tasks = self.tiles.chunks(step / TILE).zip(scores.chunks_mut(step));
         control.map(tasks, |(tiles, scores)| {
-            let mut z = Tile::new(scores.len(), n);
-            for (tile, scores) in tiles.iter().zip(scores.chunks_mut(TILE)) {
-                z.solve_from(tile, None, factor);
-                z.squared_norms(0..n, 1.0, scores);
-            }
+            score_tiles(tiles, factor, &mut Tile::new(scores.len(), n), scores);
             Ok(())
         })?;
         scores.iter_mut().zip(&self.bias).for_each(|(score, bias)| *score += bias);
@@ -167,9 +163,7 @@ impl Working {
     pub fn gather(&self, picked: &[usize]) -> Vec<Tile> {
         let gather = |picked: &[usize]| {
             let mut tile = Tile::new(picked.len(), self.rank() + 1);
-            for (slot, &i) in picked.iter().enumerate() {
-                tile.copy_row(slot, &self.tiles[i / TILE], i % TILE);
-            }
+            tile.gather(&self.tiles, picked);
             tile
         };
         picked.chunks(TILE).map(gather).collect()
@@ -262,6 +256,14 @@ impl Working {
     /// The largest sum that the weights could have.
     pub fn capacity(&self) -> f64 {
         sum(&self.caps)
+    }
+}
+
+/// The scores of the rows in `tiles`. `z` is scratch.
+pub(crate) fn score_tiles(tiles: &[Tile], factor: &Factor, z: &mut Tile, scores: &mut [f64]) {
+    for (tile, scores) in tiles.iter().zip(scores.chunks_mut(TILE)) {
+        z.solve_from(tile, None, factor);
+        z.squared_norms(0..factor.rank(), 1.0, scores);
     }
 }
 
