@@ -9,6 +9,7 @@ from pathlib import Path
 from . import report
 from .job import HEADLINE, WIDTH, Job
 from .r import has_r
+from .robustcov import has_robustcov
 from .runner import run
 
 FAMILIES = ["ellipsoid", "covariance", "robust", "discriminant", "ward", "growth", "cli", "dask"]
@@ -49,11 +50,11 @@ def _options() -> argparse.Namespace:
 def _compare(jobs: Iterator[Job], markdown: Path | None) -> None:
     rows = []
     for job in jobs:
-        if not job.needs_r or has_r():
+        if (not job.needs_r or has_r()) and (not job.needs_robustcov or has_robustcov()):
             rows.append(run(job))
             print(rows[-1], file=sys.stderr, flush=True)
     if not rows:
-        sys.exit("every chosen row needs R")
+        sys.exit("every chosen row needs a peer that is not installed")
     print(f"\n{report.text(rows)}")
     if markdown:
         report.write_markdown(rows, markdown)

@@ -37,6 +37,7 @@ class Job:
     budget: float = BUDGET
     group: str | None = None
     needs_r: bool = False
+    needs_robustcov: bool = False
 
 
 class Timed(NamedTuple):

@@ -1,4 +1,4 @@
-"""MCD and MVE beside R's robustbase and rrcov, and the detector beside ``EllipticEnvelope``."""
+"""MCD and MVE beside R and robustcov, and the detector beside ``EllipticEnvelope``."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,15 +16,19 @@ from . import r
 from .cases import Case
 from .covariance import scoring
 from .job import HEADLINE, Contest, Job, Timed
+from .robustcov import mcd_in_robustcov
 from .sweep import Sweep
 
 SHAPES = (40, 3), (3_000, 7)
 #: The targets of the MCD and the MVE at each size.
 TARGETS = {
+    (40, 3): {"mcd": 1, "mve": 1},
     (1_000, 5): {"mcd": 4, "mve": 2},
     (10_000, 10): {"mcd": 4, "mve": 10},
     (100_000, 10): {"mcd": 4, "mve": 30},
 }
+#: The MCD's targets beside robustcov.
+ROBUSTCOV_TARGETS = {(1_000, 5): 4, (5_000, 50): 8}
 #: With fewer rows, a lone outlier need not be significant.
 _LEAST_TO_DETECT = 20
 
@@ -33,6 +37,11 @@ def _contaminated(kind: str, m: int, n: int, _classes: int) -> tuple[Array, None
     X = make(kind, m, n)
     X[: m // 10] += 8 * X.std(axis=0)
     return X, None
+
+
+def _cases(m: int, n: int) -> dict[str, Case]:
+    dirty = Case("skewed", m, n, source=_contaminated)
+    return {"clean": Case("normal", m, n), "10% outliers": dirty}
 
 
 @cache
@@ -47,6 +56,14 @@ def _beside_r(name: str, case: Case, slack: float = 1e-9, r_budget: float = 1.0)
         partial(quadrica.create(name).fit, case.X),
         {r.PEERS[method]: partial(_in_r, replace(case, interface="array"), method, r_budget)},
         lambda model, theirs: getattr(model, "estimator_", model).objective_ <= theirs + slack,
+    )
+
+
+def _beside_robustcov(case: Case) -> Contest:
+    return Contest(
+        partial(quadrica.RobustMCD().fit, case.X),
+        {"robustcov FastMCD": partial(mcd_in_robustcov, case.X, 1.0)},
+        lambda model, theirs: model.objective_ <= theirs + 1e-9,
     )
 
 
@@ -100,13 +117,15 @@ def _sweeps() -> Iterator[Job]:
 
 def jobs() -> Iterator[Job]:
     for shape, targets in TARGETS.items():
-        clean = Case("normal", *shape)
-        dirty = Case("skewed", *shape, source=_contaminated)
         for method, target in targets.items():
-            for label, case in ("clean", clean), ("10% outliers", dirty):
+            for label, case in _cases(*shape).items():
                 name = f"{method.upper()} {case.size}, {label}"
                 group = HEADLINE if name == "MCD 10,000 x 10, clean" else None
                 yield Job(name, partial(_beside_r, method, case), target, group=group, needs_r=True)
+    for shape, target in ROBUSTCOV_TARGETS.items():
+        for label, case in _cases(*shape).items():
+            name = f"MCD {case.size}, {label}, beside robustcov"
+            yield Job(name, partial(_beside_robustcov, case), target, needs_robustcov=True)
     for shape in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
         case = Case("normal", *shape, source=_contaminated)
         yield Job(f"outlier detector {case.size}", partial(_detector, case), target=1)
