@@ -503,7 +503,7 @@ class Treatment:
     SKEWED: ClassVar[Treatment]
     HEAVY_TAILED: ClassVar[Treatment]
     FEW_VALUES: ClassVar[Treatment]
-    NEARLY_NORMAL: ClassVar[Treatment]
+    SYMMETRIC: ClassVar[Treatment]
 
 @type_check_only
 class Adaptation(TypedDict):

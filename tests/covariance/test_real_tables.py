@@ -235,7 +235,7 @@ def test_notes_and_blame_name_the_columns(ax):
         "Few-valued, and compared by normal scores: rating.",
         "Skewed, and compared by normal scores: income.",
         "Heavy-tailed, and compared by normal scores: change.",
-        "Without a long tail, and compared by normal scores: age.",
+        "Fairly symmetric, and compared by normal scores: age.",
     ]
     table = fit.explain(X)
     assert table.rows == [11]

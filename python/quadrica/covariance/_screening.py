@@ -18,7 +18,7 @@ _TREATMENTS = {
     _core.Treatment.FEW_VALUES: f"Few-valued, and {_SCORED}",
     _core.Treatment.SKEWED: f"Skewed, and {_SCORED}",
     _core.Treatment.HEAVY_TAILED: f"Heavy-tailed, and {_SCORED}",
-    _core.Treatment.NEARLY_NORMAL: f"Without a long tail, and {_SCORED}",
+    _core.Treatment.SYMMETRIC: f"Fairly symmetric, and {_SCORED}",
     _core.Treatment.AS_GIVEN: "Normal, and tested as given",
 }
 #: A note names at most this many columns.

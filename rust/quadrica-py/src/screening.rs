@@ -25,7 +25,7 @@ pub enum Treatment {
     Skewed,
     HeavyTailed,
     FewValues,
-    NearlyNormal,
+    Symmetric,
 }
 
 impl From<kernel::Treatment> for Treatment {
@@ -38,7 +38,7 @@ impl From<kernel::Treatment> for Treatment {
             kernel::Treatment::Skewed => Self::Skewed,
             kernel::Treatment::HeavyTailed => Self::HeavyTailed,
             kernel::Treatment::FewValues => Self::FewValues,
-            kernel::Treatment::NearlyNormal => Self::NearlyNormal,
+            kernel::Treatment::Symmetric => Self::Symmetric,
         }
     }
 }

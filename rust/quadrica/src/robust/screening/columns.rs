@@ -32,8 +32,8 @@ pub enum Treatment {
     HeavyTailed,
     /// It has normal scores, and at most ten values.
     FewValues,
-    /// It has normal scores, which change it little.
-    NearlyNormal,
+    /// It has normal scores, and is fairly symmetric.
+    Symmetric,
 }
 
 /// How a column's values tie.

@@ -25,10 +25,10 @@ const CHORD: f64 = 1.5;
 const CURVATURE_KEPT: f64 = 0.3;
 /// Curvature is Tukey's `g`, which is 1 for a lognormal column. More than this comes from gaps.
 const MOST_CURVATURE: f64 = 1.5;
-/// A side is reported as a long tail with this much, and at least the second over the root of the
-/// number of rows, which is about twice its standard error.
-const LONG_TAIL: f64 = 0.3;
-const LONG_TAIL_NOISE: f64 = 6.0;
+/// A column is reported as skewed, or a side as long, if its `g` is over the first, and over the
+/// second divided by the root of the number of rows, which chance seldom gives.
+const NOTABLE: f64 = 0.2;
+const NOTABLE_NOISE: f64 = 3.0;
 
 /// How the map goes on beyond an outer knot: a value `x` past it adds `ln(1 + g x/unit) / g`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,10 +64,6 @@ impl Tail {
         } else {
             straight
         }
-    }
-
-    fn is_long(self, rows: usize) -> bool {
-        self.curvature > CURVATURE_KEPT * LONG_TAIL.max(LONG_TAIL_NOISE / (rows as f64).sqrt())
     }
 }
 
@@ -118,12 +114,21 @@ impl NormalScores {
         }
     }
 
+    /// How to describe the column, which has this many `rows`.
     pub(super) fn treatment(&self, ties: Ties, rows: usize) -> Treatment {
-        match (self.lower.is_long(rows), self.upper.is_long(rows)) {
-            _ if ties.has_few_values => Treatment::FewValues,
-            (true, true) => Treatment::HeavyTailed,
-            (false, false) => Treatment::NearlyNormal,
-            _ => Treatment::Skewed,
+        let notable = NOTABLE.max(NOTABLE_NOISE / (rows as f64).sqrt());
+        let reach = self.scores[self.scores.len() - 1].min(-self.scores[0]);
+        let [low, median, high] =
+            [-reach, 0.0, reach].map(|z| interpolate(&self.scores, &self.values, z));
+        let skewness = ((high - median) / (median - low)).ln() / reach;
+        if ties.has_few_values {
+            Treatment::FewValues
+        } else if skewness.abs() > notable {
+            Treatment::Skewed
+        } else if self.lower.curvature.min(self.upper.curvature) > CURVATURE_KEPT * notable {
+            Treatment::HeavyTailed
+        } else {
+            Treatment::Symmetric
         }
     }
 }
