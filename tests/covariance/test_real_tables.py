@@ -160,6 +160,11 @@ def test_clean_data_with_long_tails_give_no_flag_and_few_false_alarms(draw):
     assert np.sum(alarms) <= 50 + 2 * 7
 
 
+@pytest.mark.parametrize("shape", [(24, 12), (60, 20), (120, 40)])
+def test_long_tails_give_no_flag_with_few_rows_a_column_either(shape):
+    assert sum(quickly(R(seed).lognormal(size=shape)).outliers_.any() for seed in range(30)) <= 3
+
+
 def test_power_on_normal_data_is_nearly_that_of_the_normal_test():
     found = {"auto": [], "normal": []}
     for seed in range(100):

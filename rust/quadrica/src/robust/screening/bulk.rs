@@ -20,7 +20,7 @@ const TRAILING_RADIUS: f64 = 1.35;
 pub(super) struct Bulk {
     pub projection: Projection,
     /// The number of rows in the estimate.
-    support: usize,
+    pub support: usize,
     /// The sample's squared distances.
     pub squares: Vec<f64>,
     pub groups: Option<OutlierGroups>,

@@ -27,9 +27,8 @@ const FEW_SHARE: f64 = 0.01;
 /// The estimate in normal scores rests on this share of the rows. Their tails are short already.
 const SCORES_COVERAGE: f64 = 0.95;
 const SCORES_STEPS: usize = 4;
-/// Its correlations are shrunk by at least the first, and by the second times the columns a row.
+/// Its correlations are shrunk by the number of columns a row, and by at least this.
 const LEAST_SHRINKAGE: f64 = 0.01;
-const SHRINKAGE_WHEN_WIDE: f64 = 0.3;
 /// The share of false flags that the distance in the columns as given may raise.
 const AS_GIVEN_SHARE: f64 = 0.1;
 
@@ -157,11 +156,12 @@ fn fit_tests(
         if bulk.is_normal && bulk.projection.columns == scored {
             return Ok((vec![bulk.normal_test()], squares));
         }
-        as_given = Some(pareto_test(&squares, bulk.projection, AS_GIVEN_SHARE));
+        as_given = Some(pareto_test(&squares, bulk.support, bulk.projection, AS_GIVEN_SHARE));
     }
     let share = 1.0 - as_given.as_ref().map_or(0.0, |test| test.share);
     let (projection, squares) = in_normal_scores(rest, scored, control)?;
-    let tests = std::iter::once(pareto_test(&squares, projection, share)).chain(as_given);
+    let support = (SCORES_COVERAGE * squares.len() as f64).ceil() as usize;
+    let tests = std::iter::once(pareto_test(&squares, support, projection, share)).chain(as_given);
     Ok((tests.collect(), squares))
 }
 
@@ -174,9 +174,23 @@ fn treatment(column: usize, rest: &Rest, tests: &[Test]) -> Treatment {
     ties.treatment().or(by_map).unwrap_or(Treatment::AsGiven)
 }
 
-fn pareto_test(squares: &[f64], projection: Projection, share: f64) -> Test {
-    let tail = ParetoTail::fit(squares, projection.ellipsoid.rank());
+fn pareto_test(squares: &[f64], support: usize, projection: Projection, share: f64) -> Test {
+    let tail = ParetoTail::fit(&held_out(squares, support), projection.ellipsoid.rank());
     Test { projection, null: Null::Pareto(tail), share }
+}
+
+/// The squared distances, in no order, with each of the `support` nearest as it would be from an
+/// estimate without that row (Sherman and Morrison). With few rows a column, a row in the estimate
+/// is much nearer than one like it that is not, which would make outliers of all the others.
+fn held_out(squares: &[f64], support: usize) -> Vec<f64> {
+    let mut squares = squares.to_vec();
+    let members = support.min(squares.len());
+    squares.select_nth_unstable_by(members - 1, f64::total_cmp);
+    let s = support as f64;
+    for square in &mut squares[..members] {
+        *square *= s / (s - 1.0 - *square).max(1.0);
+    }
+    squares
 }
 
 /// A trimmed estimate in the normal scores of `columns`, and the rows' squared distances from it.
@@ -190,7 +204,7 @@ fn in_normal_scores(
     let scores = coordinates(cells.into(), &columns, &maps);
     let floors: Vec<f64> = columns.iter().map(|&j| tied_variance(&sorted[j])).collect();
     let crowding = columns.len() as f64 / cells.nrows() as f64;
-    let shrinkage = LEAST_SHRINKAGE.max(SHRINKAGE_WHEN_WIDE * crowding);
+    let shrinkage = LEAST_SHRINKAGE.max(crowding);
     let trimming =
         Trimming { coverage: SCORES_COVERAGE, floors: &floors, shrinkage, steps: SCORES_STEPS };
     let lengths = scores.component_mul(&scores).column_sum().data.into();

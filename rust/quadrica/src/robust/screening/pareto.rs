@@ -11,6 +11,9 @@ use crate::robust::outlier_test::discoveries;
 
 /// The tail begins at this share of the rows from the top.
 const TAIL_SHARE: f64 = 0.4;
+/// A short table reaches down for this many spacings, but no further than this share of its rows.
+const WANTED_SPACINGS: f64 = 40.0;
+const DEEPEST_SHARE: f64 = 0.6;
 /// The most that is left out at the top, and so the most scattered outliers that cannot mask others.
 const MOST_TRIMMED: f64 = 0.1;
 /// Once the outliers are counted, this many spacings are left out for each, and `LEAST_TRIMMED` more.
@@ -47,7 +50,8 @@ impl ParetoTail {
         let dof = rank.max(1) as f64;
         let shift = dof;
         let lightest = 2.0 / (Distribution::ChiSquared { dof }.upper_quantile(LIGHTEST_AT) + shift);
-        let depth = ((TAIL_SHARE * m as f64) as usize).max(2);
+        let depth = WANTED_SPACINGS.clamp(TAIL_SHARE * m as f64, DEEPEST_SHARE * m as f64);
+        let depth = (depth as usize).max(2);
         let logs = largest_logs(squares, shift, depth + 1);
         let leaving_out = |trimmed: usize| {
             let spacing = |i: usize| (i + 1) as f64 * (logs[i] - logs[i + 1]);
