@@ -14,7 +14,7 @@ from tests.support.datasets import make
 from tests.support.gaps import knocked_out
 
 REFERENCE = pd.DataFrame(make("normal", 120, 3), columns=list("abc"))
-MODELLING = ["gaussian"]
+MODELLING = ["gaussian", "outliers"]
 
 
 def with_faults():

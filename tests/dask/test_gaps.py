@@ -33,3 +33,14 @@ def test_columns_in_separate_partitions_are_named():
     X[500:, 2] = np.nan
     with pytest.raises(ValueError, match="column 0 and column 2 are never observed"):
         q.GaussianCovariance(missing="model").fit(lazy(X))
+
+
+@pytest.mark.parametrize("kind", ["normal", "skewed"])
+def test_the_detector_is_as_in_memory(kind):
+    X = knocked_out(make(kind, 1000, 4), 0.15)
+    X[:100] += 40
+    here = q.OutlierDetector(missing="model").fit(X)
+    there = q.OutlierDetector(missing="model").fit(lazy(X))
+    for name in "pvalues_", "distances_", "groups_", "gaps_":
+        assert_allclose(getattr(there, name).compute(), getattr(here, name))
+    assert_allclose(there.predict(lazy(X)).compute(), here.predict(X))

@@ -111,7 +111,9 @@ class HotellingChart(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         Each entry is how many standard deviations the cell is from what the row's other cells
         predict. Its square is what T² would lose without that column (Runger, Alt and Montgomery).
         """
-        return explanation(self, self._residuals, X, rows, row_names)
+        values = self.new_rows(X).values
+        chosen = self.predict(values) < 0 if rows is None else rows
+        return explanation(self._residuals, values, chosen, self.column_names(), row_names)
 
     def _residuals(self, values: Floats) -> Floats:
         with Job(None, self.n_jobs) as run:

@@ -1,7 +1,6 @@
 """The table that says which columns drive a row's distance."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -10,18 +9,14 @@ from ..base.checks import Data, Floats
 
 
 def explanation(
-    model: Any,
     residuals: Callable[[Floats], Floats],
-    X: Data,
-    rows: Data | None,
+    values: Floats,
+    rows: Data,
+    columns: list[str],
     row_names: Data | None,
 ) -> Table:
-    """The ``residuals`` of the rows of ``X`` at ``rows``, or of those that ``model`` flags."""
-    values = model.new_rows(X).values
-    chosen = np.arange(len(values))[model.predict(values) < 0 if rows is None else rows]
-    chosen = np.atleast_1d(chosen)
+    """The ``residuals`` of the ``values`` at ``rows``, which are positions or a mask."""
+    chosen = np.atleast_1d(np.arange(len(values))[rows])
     scores = residuals(values.take(chosen, axis=0))
     names, heading = formatting.named_rows(row_names, chosen, len(values))
-    return Table.of_matrix(
-        scores, names, model.column_names(), "" if row_names is None else heading
-    )
+    return Table.of_matrix(scores, names, columns, "" if row_names is None else heading)

@@ -1,18 +1,17 @@
 """The Gaussian maximum-likelihood estimate."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from .. import _core
-from ..base import Ellipsoid, Moments, ScatterEstimator, formatting, saved
+from ..base import Ellipsoid, Moments, formatting, saved
 from ..base.checks import (
     ConvergenceWarning,
     Data,
     Floats,
     InputTable,
-    as_choice,
     as_count,
     as_number,
     warn,
@@ -20,9 +19,7 @@ from ..base.checks import (
 from ..base.rows import Job, Training, rowwise, training
 from ..ellipsoid._fit import fit_path
 from ._distance import DistanceSplit, split
-
-#: The values of the option ``missing``.
-MISSING = ("raise", "model")
+from ._gaps import WithGaps
 
 
 def accurate_ellipsoid(moments: Moments, rows: Training, n_jobs: int | None) -> Ellipsoid:
@@ -39,7 +36,7 @@ def _ellipsoid_of(moments: Moments, table: InputTable) -> Ellipsoid:
     return Ellipsoid.from_kernel(_core.gaussian(moments.kernel)["ellipsoid"], table.names)
 
 
-class GaussianCovariance(ScatterEstimator):
+class GaussianCovariance(WithGaps):
     """The mean and the 1/m covariance, from one pass over the rows, or by EM if they have gaps.
 
     Parameters
@@ -95,19 +92,14 @@ class GaussianCovariance(ScatterEstimator):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "model"
-        return tags
-
     def fit(self, X: Data, y: object = None, sample_weight: Data | None = None) -> Self:
         """Fit to ``X``, of shape (m, n). ``y`` is ignored."""
-        as_choice(self.missing, "missing", MISSING)
+        models_gaps = self._models_gaps()
         rows = training(X, sample_weight)
         try:
             moments = rows.moments("classes", self.n_jobs)
         except ValueError:
-            if self.missing == "raise":
+            if not models_gaps:
                 raise
             # Complete rows pay nothing to be told from these. EM names any fault but a gap.
             moments = None
@@ -154,16 +146,6 @@ class GaussianCovariance(ScatterEstimator):
         self.remember_columns(table)
         return self
 
-    @rowwise
-    def mahalanobis(self, X: Data) -> Floats:
-        """Each row's *squared* Mahalanobis distance, as in scikit-learn. With ``missing="model"``
-        it is on the cells that the row has, and 0 if it has none."""
-        if self.missing != "model":
-            return super().mahalanobis(X)
-        table = self.new_rows(X)
-        with Job(table, self.n_jobs) as run:
-            return _core.observed_squares(self.ellipsoid_.kernel, table.values, run)
-
     def split_mahalanobis(self, X: Data) -> DistanceSplit:
         """Each complete row's squared distance by principal component; see `split_mahalanobis`."""
         values = self.new_rows(X).values
@@ -173,7 +155,7 @@ class GaussianCovariance(ScatterEstimator):
     def score_samples(self, X: Data) -> Floats:
         """Each row's log density: for flat data, within their subspace. With ``missing="model"``
         it is that of the cells that the row has."""
-        if self.missing == "model":
+        if self._models_gaps():
             table = self.new_rows(X)
             with Job(table, self.n_jobs) as run:
                 return _core.observed_log_densities(self.ellipsoid_.kernel, table.values, run)

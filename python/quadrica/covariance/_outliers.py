@@ -9,10 +9,12 @@ from sklearn.base import OutlierMixin, clone
 
 from .. import _core
 from ..base import Ellipsoid, ScatterEstimator, Table, formatting, saved
-from ..base.checks import Data, Floats, as_choice, as_number, is_lazy
+from ..base.checks import Data, Floats, InputTable, as_choice, as_number, finite_values, is_lazy
 from ..base.rows import Job, Training, count_nonzero, rowwise, training
 from ._compact import RegularizedEllipsoid
 from ._discovery import discoveries
+from ._explain import explanation
+from ._gaps import WithGaps, gaps_by_row, observed_squares, without_empty_rows
 from ._gaussian import GaussianCovariance
 from ._regularized import RegularizedMCD
 from ._robust import RobustMCD, RobustScatter, model_named
@@ -65,7 +67,7 @@ def _ellipsoid_of(fitted: Any) -> Ellipsoid:
     return Ellipsoid(fitted.location_, fitted.covariance_)
 
 
-class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
+class OutlierDetector(OutlierMixin, WithGaps):  # type: ignore[misc]
     """Finds the few rows that stand out from data like these. "None" is a possible answer.
 
     Each row gets a p-value. Where the bulk of the rows is normal, that is exact. Where it is
@@ -87,6 +89,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     false_alarm_rate : float, optional
         The chance that `predict` flags an ordinary new row. It is 0.001 by default, or ``alpha``
         with no correction.
+    missing : {"raise", "model"}
+        With "model", rows may have gaps, and each is judged on the cells that it has.
     n_jobs : int, optional
 
     Attributes
@@ -97,6 +101,8 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         Their robust distances, on all the columns as given: a ranking, which assumes no law.
     groups_ : array of shape (m,)
         For each row, the number of the compact group of outliers that it is in, or -1.
+    gaps_ : array of shape (m,)
+        How many cells each row lacks. It is there only if some row lacks any.
     notes_ : list of str
         What was done to which column, and what sets each group apart.
     threshold_, new_threshold_ : float
@@ -119,6 +125,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         "notes_": saved.sentences,
         "n_support_": saved.count("s"),
         "groups_": saved.by_row(saved.array(np.integer, "m")),
+        "gaps_": saved.optional(saved.by_row(saved.array(np.integer, "m"))),
         **dict.fromkeys(["threshold_", "new_threshold_"], saved.FLOAT),
         **dict.fromkeys(["support_", "outliers_"], saved.MASK),
         **dict.fromkeys(["distances_", "pvalues_"], saved.by_row(saved.floats("m"))),
@@ -132,6 +139,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         *,
         distribution: str = "auto",
         false_alarm_rate: float | None = None,
+        missing: str = "raise",
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -139,6 +147,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         self.correction = correction
         self.distribution = distribution
         self.false_alarm_rate = false_alarm_rate
+        self.missing = missing
         self.n_jobs = n_jobs
 
     def fit(self, X: Data, y: object = None) -> Self:
@@ -148,18 +157,21 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         new_threshold = self._new_threshold()
         rows = training(X)
         estimator = self._fresh_estimator(len(rows), rows.table.values.shape[1])
-        if isinstance(estimator, RegularizedMCD):
+        if isinstance(estimator, GaussianCovariance):
+            model = _core.RobustModel.NORMAL
+        if self._find_gaps(rows):
+            self._judge(self._screen_with_gaps(estimator, rows, model), rows)
+        elif isinstance(estimator, RegularizedMCD):
             self._fit_wide(estimator.fit(X), rows)
         else:
-            self._fit_long(estimator.fit(X), rows, model)
+            self.estimator_ = estimator.fit(X)
+            self._rest_on(*self._core_of(rows))
+            self._judge(self._screen(rows, model), rows)
         self.new_threshold_ = new_threshold
         return self
 
-    def _fit_long(self, fitted: Any, rows: Training, model: _core.RobustModel) -> None:
-        self.estimator_ = fitted
-        self._rest_on(*self._core_of(rows))
-        is_classical = isinstance(fitted, GaussianCovariance)
-        screening = self._screen(rows, _core.RobustModel.NORMAL if is_classical else model)
+    def _judge(self, screening: Screening, rows: Training) -> None:
+        """Test the training rows of a table that is not wide."""
         self.screening_: Screening | WideScreening = screening
         self._test(screening, rows)
         self._flag()
@@ -250,6 +262,38 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
                 _core.Screening(sample, core, run, support=self.n_support_, model=model)
             )
 
+    def _find_gaps(self, rows: Training) -> bool:
+        """Set ``gaps_``, if gaps are modelled and there are any."""
+        self.__dict__.pop("gaps_", None)
+        if not self._models_gaps():
+            return False
+        gaps = rows.each(partial(gaps_by_row, rows.table.names))
+        if count_nonzero(gaps):
+            self.gaps_ = gaps
+        return hasattr(self, "gaps_")
+
+    def _screen_with_gaps(
+        self, estimator: Any, rows: Training, model: _core.RobustModel
+    ) -> Screening:
+        """The estimator is fitted to a sample whose gaps are filled by draws."""
+        if isinstance(estimator, RegularizedMCD):
+            raise ValueError(
+                f"X has missing values, and the test for wide tables ({len(rows)} rows of "
+                f"{rows.table.values.shape[1]} columns) cannot model them; use fewer columns, or "
+                "only the complete rows"
+            )
+        sample = without_empty_rows(rows.take(_core.sampled_rows(len(rows))))
+        with Job(rows.table, self.n_jobs) as run:
+            filled = _core.completed(sample, run)
+            self.estimator_ = estimator.fit(filled)
+            core, support = self._core_of(training(filled))
+            size = count_nonzero(support)
+            return Screening(
+                _core.Screening.with_gaps(
+                    sample, filled, core.kernel, run, support=size, model=model
+                )
+            )
+
     def _test(self, screening: Screening, rows: Training) -> None:
         """Give each training row its distance and its p-value."""
         adaptation = screening.kernel.adaptation()
@@ -258,7 +302,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             self.pvalues_ = self._normal_pvalues(squares, self.support_)
         else:
             ranking = Ellipsoid.from_kernel(adaptation["ellipsoid"], rows.table.names)
-            squares = rows.each(partial(ranking.squared_distance, n_jobs=self.n_jobs))
+            squares = rows.each(partial(observed_squares, ranking, n_jobs=self.n_jobs))
             self._rest_on(ranking, squares <= adaptation["reach"])
             test = partial(screening.pvalues, is_training=True, n_jobs=self.n_jobs)
             self.pvalues_ = rows.each(test)
@@ -277,6 +321,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         names = self.column_names()
         adaptation = kernel.adaptation()
         notes = [] if adaptation is None else column_notes(adaptation, names)
+        if hasattr(self, "gaps_"):
+            count = count_nonzero(self.gaps_)
+            notes.append(f"Rows with missing values, judged on their other cells: {count}.")
         if is_lazy(self.groups_):
             return notes + ["Some rows lie in compact groups; see groups_."] * kernel.has_groups
         if adaptation is None and (off := np.count_nonzero(np.isinf(self.distances_))):
@@ -288,6 +335,9 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
             notes += group_notes(rows.table.values, self.groups_, self.ellipsoid_, names)
         return notes
 
+    def _scores_gaps(self) -> bool:
+        return super()._scores_gaps() and isinstance(self.screening_, Screening)
+
     def _is_normal_test(self) -> bool:
         self.require_fit()
         return isinstance(self.screening_, Screening) and not self.screening_.kernel.is_adapted
@@ -295,13 +345,24 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
     @rowwise
     def pvalues(self, X: Data) -> Floats:
         """The p-value of each *new* row. For the training rows, use ``pvalues_``."""
-        if self._is_normal_test():
+        is_normal_test = self._is_normal_test()
+        if is_normal_test and not self._scores_gaps():
             return self._normal_pvalues(self.mahalanobis(X), None)
-        table = self.new_rows(X)
+        table = self._usable_rows(X)
         with Job(table, self.n_jobs) as run:
             if isinstance(self.screening_, WideScreening):
                 return self.screening_.kernel.pvalues(table.values, run)
+            if is_normal_test:
+                shape = self.ellipsoid_.kernel
+                return _core.observed_pvalues(shape, table.values, run, support=self.n_support_)
             return self.screening_.kernel.pvalues(table.values, run, is_training=False)
+
+    def _usable_rows(self, X: Data) -> InputTable:
+        """`new_rows`, for a kernel that would take a NaN for a gap."""
+        table = self.new_rows(X)
+        if not self._scores_gaps():
+            finite_values(table)
+        return table
 
     def score_samples(self, X: Data) -> Floats:
         """`pvalues`, under scikit-learn's name."""
@@ -317,7 +378,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
 
     def predict(self, X: Data) -> NDArray[np.intp]:
         """For each new row, -1 if its p-value is at or under ``new_threshold_``, and else 1."""
-        if not self._is_normal_test():
+        if not self._is_normal_test() or self._scores_gaps():
             return np.where(self.pvalues(X) <= self.new_threshold_, -1, 1)
         least = _least_flagged(self.new_threshold_, rows=self.n_support_, rank=self.ellipsoid_.rank)
         return np.where(self.mahalanobis(X) >= least, -1, 1)
@@ -349,22 +410,19 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         predict. Its square is what the tested squared distance would lose without that column. It
         is 0 for a column that was left out, or infinite for a value outside that column's range.
         In a wide table it is measured from the column's centre, with a discount in a long tail,
-        unless the row stands out most by breaking the relations between columns.
+        unless the row stands out most by breaking the relations between columns. A gap has NaN.
         """
         values = self.new_rows(X).values
-        chosen = np.arange(len(values))[self._flagged(values) if rows is None else rows]
-        chosen = np.atleast_1d(chosen)
-        residuals = (
-            self.ellipsoid_.residual_rule.discriminants
-            if self._is_normal_test()
-            else self.screening_.kernel.residuals
-        )
+        chosen = self._flagged(values) if rows is None else rows
+        return explanation(self._residuals, values, chosen, self.column_names(), row_names)
+
+    def _residuals(self, values: Floats) -> Floats:
         with Job(None, self.n_jobs) as run:
-            scores = residuals(values.take(chosen, axis=0), run)
-        names, heading = formatting.named_rows(row_names, chosen, len(values))
-        return Table.of_matrix(
-            scores, names, self.column_names(), "" if row_names is None else heading
-        )
+            if not self._is_normal_test():
+                return self.screening_.kernel.residuals(self._usable_rows(values).values, run)
+            if self._scores_gaps():
+                return _core.observed_residuals(self.ellipsoid_.kernel, values, run)
+            return self.ellipsoid_.residual_rule.discriminants(values, run)
 
     def summary(self, row_names: Data | None = None) -> str:
         """How many rows are flagged, and the farthest of them, by their names if given."""
@@ -421,7 +479,7 @@ class OutlierDetector(OutlierMixin, ScatterEstimator):  # type: ignore[misc]
         if the estimate is regularized."""
         from ._plots import check_training_rows, draw_distances, draw_in_order
 
-        values = self.new_rows(X).values
+        values = self._usable_rows(X).values
         if isinstance(self.screening_, WideScreening):
             check_training_rows(values, self.outliers_)
             return draw_in_order(self.distances_, self.outliers_, "outliers", ax, row_names)

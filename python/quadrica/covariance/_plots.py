@@ -11,8 +11,10 @@ from ..base.checks import Data, Floats
 from ..base.formatting import named_rows
 from ..base.plots import Columns, axes_or_new, draw_points, literal, plane
 from ..base.rows import in_memory
-from ..ellipsoid import Ellipsoid, minimum_volume_ellipsoid
+from ..ellipsoid import Ellipsoid
 from ._compact import RegularizedEllipsoid
+from ._gaps import observed_squares
+from ._gaussian import GaussianCovariance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 #: More names than this would hide one another.
 _MOST_NAMES = 10
+#: A tolerance for EM that no picture could tell from 0.
+_FINE_ENOUGH = 1e-4
 #: A chart is this much taller than its points, to leave room for the legend.
 _HEADROOM = 1.15
 
@@ -41,9 +45,9 @@ def _name_farthest(
         ax.annotate(literal(name), point, (3, 3), textcoords="offset points", fontsize="x-small")
 
 
-def _normal_distances(shape: Ellipsoid, tails: Floats) -> Floats:
+def _normal_distances(rank: int, tails: Floats) -> Floats:
     """The distance that a normal row exceeds with each of these chances."""
-    return np.sqrt(_core.chi_squared_upper_quantiles(max(shape.rank, 1), tails))
+    return np.sqrt(_core.chi_squared_upper_quantiles(max(rank, 1), tails))
 
 
 def _draw(
@@ -97,11 +101,12 @@ def draw_distances(
     row_names: Data | None,
 ) -> "Axes":
     check_training_rows(values, flagged)
-    ax, classical = axes_or_new(ax), minimum_volume_ellipsoid(values, 0).ellipsoid
-    across, up = (np.sqrt(shape.squared_distance(values)) for shape in (classical, robust))
+    ax = axes_or_new(ax)
+    classical = GaussianCovariance(missing="model", tol=_FINE_ENOUGH).fit(values).ellipsoid_
+    across, up = (np.sqrt(observed_squares(shape, values)) for shape in (classical, robust))
     _draw(ax, across, up, flagged, row_names)
     for line, shape in (ax.axvline, classical), (ax.axhline, robust):
-        line(_normal_distances(shape, np.array([0.025]))[0], color="0.6", linestyle=":")
+        line(_normal_distances(shape.rank, np.array([0.025]))[0], color="0.6", linestyle=":")
     ax.set(xlabel="classical distance", ylabel="robust distance")
     return ax
 
@@ -114,13 +119,20 @@ def _matched_distances(distances: Floats, tails: Floats) -> Floats:
     return np.maximum(roots.mean() - roots.std() * scores, 0) ** (3 / 2)
 
 
+def _tails(count: int) -> Floats:
+    """The plotting positions of so many rows, nearest first."""
+    return 1 - (np.arange(count) + 0.5) / count
+
+
 def draw_qq(detector: "OutlierDetector", ax: "Axes | None") -> "Axes":
     ax, order = axes_or_new(ax), np.argsort(in_memory(detector.distances_))
-    tails = 1 - (np.arange(len(order)) + 0.5) / len(order)
     if isinstance(detector.ellipsoid_, RegularizedEllipsoid):
-        expected = _matched_distances(detector.distances_[detector.support_], tails)
+        expected = _matched_distances(detector.distances_[detector.support_], _tails(len(order)))
     else:
-        expected = _normal_distances(detector.ellipsoid_, tails)
+        gaps = getattr(detector, "gaps_", np.zeros(len(order), dtype=int))
+        ranks = zip(*np.unique(detector.ellipsoid_.rank - gaps, return_counts=True), strict=True)
+        each = [_normal_distances(rank, _tails(count)) for rank, count in ranks]
+        expected = np.sort(np.concatenate(each))
     _draw(ax, expected, detector.distances_[order], detector.outliers_[order])
     ax.set(xlabel="expected distance", ylabel="distance")
     return ax

@@ -77,7 +77,8 @@ def group_notes(values: Floats, groups: Indices, bulk: Any, names: list[str]) ->
     notes = []
     for number in np.unique(groups[groups >= 0]):
         members = values[groups == number]
-        middle = np.median(members, axis=0)
+        # A column that the whole group lacks does not set it apart.
+        middle = np.nanmedian(np.where(np.isnan(members).all(axis=0), bulk.center, members), axis=0)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             shifts = np.nan_to_num(np.abs(middle - bulk.center) / spreads)
         telling = np.argsort(-shifts, kind="stable")[:_TELLING_COLUMNS]

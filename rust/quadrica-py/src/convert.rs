@@ -104,9 +104,9 @@ pub fn raise(error: Error) -> PyErr {
     let message = in_python_terms(&error);
     match error {
         Error::Memory { .. } => TooLargeError::new_err(message),
-        Error::Cell { column, .. } | Error::UnobservedColumn { column } => {
-            CellError::new_err((message, column))
-        }
+        Error::Cell { column, .. }
+        | Error::UnobservedColumn { column }
+        | Error::SparseColumn { column, .. } => CellError::new_err((message, column)),
         Error::UnobservedPair { first, second } => CellError::new_err((message, first, second)),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(message),

@@ -2,6 +2,7 @@
 
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
+use quadrica::robust::NormalNull;
 use quadrica::{EmOptions, Marginal};
 
 use crate::convert::{Array, Grid, Table, grid};
@@ -75,6 +76,24 @@ pub fn observed_log_densities<'py>(
     run: Run,
 ) -> PyResult<Array<'py>> {
     marginals(py, ellipsoid, table, run, Marginal::log_density)
+}
+
+/// The p-values of new rows, against an estimate from `support` normal rows.
+#[pyfunction]
+#[pyo3(signature = (ellipsoid, table, run, *, support))]
+pub fn observed_pvalues<'py>(
+    py: Python<'py>,
+    ellipsoid: &Ellipsoid,
+    table: Table,
+    run: Run,
+    support: usize,
+) -> PyResult<Array<'py>> {
+    let rows = table.rows()?;
+    let null = NormalNull { rows: support, rank: ellipsoid.0.rank() };
+    let pvalues = run.go(py, passes(rows, GAP_PASSES), |control| {
+        null.observed_pvalues(&ellipsoid.0.marginals(rows, control, |row| row)?, None, control)
+    })?;
+    Ok(pvalues.into_pyarray(py))
 }
 
 #[pyfunction]

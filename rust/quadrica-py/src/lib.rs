@@ -47,7 +47,9 @@ mod _core {
         EllipsoidRule, ellipsoid_path, fit_classifier, penalized_ellipsoid, select_betas,
     };
     #[pymodule_export]
-    use crate::incomplete::{em, observed_log_densities, observed_residuals, observed_squares};
+    use crate::incomplete::{
+        em, observed_log_densities, observed_pvalues, observed_residuals, observed_squares,
+    };
     #[pymodule_export]
     use crate::moments::{ClassMoments, Keep, group_items};
     #[pymodule_export]
@@ -64,7 +66,7 @@ mod _core {
     #[pymodule_export]
     use crate::run::available_cores;
     #[pymodule_export]
-    use crate::screening::{Screening, Treatment, sampled_rows};
+    use crate::screening::{Screening, Treatment, completed, sampled_rows};
     #[pymodule_export]
     use crate::ward::{
         check_linkage, cluster_centers, cut, cut_at_height, cut_statistics, leaves, ward,

@@ -1,6 +1,6 @@
 //! The outlier test for rows that are not one normal cloud, and groups of outliers.
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, ToPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quadrica::robust::screening::{self as kernel, Adapted, Null, Seen};
@@ -70,6 +70,26 @@ impl Screening {
         let rows = table.rows()?;
         run.go(py, passes(rows, FITTING_PASSES), |control| {
             kernel::screen(rows, &core.0, support, model.into(), control).map(Self)
+        })
+    }
+
+    /// For a sample with gaps, and the same sample `filled`, which `core` is of.
+    #[staticmethod]
+    #[pyo3(signature = (table, filled, core, run, *, support, model))]
+    fn with_gaps(
+        py: Python,
+        table: Table,
+        filled: Table,
+        core: &Ellipsoid,
+        run: Run,
+        support: usize,
+        model: RobustModel,
+    ) -> PyResult<Self> {
+        let rows = table.rows()?;
+        let filled = filled.rows()?;
+        run.go(py, passes(rows, FITTING_PASSES), |control| {
+            kernel::screen_with_gaps(rows, filled, &core.0, support, model.into(), control)
+                .map(Self)
         })
     }
 
@@ -143,6 +163,12 @@ impl Screening {
             .map(|found| &found.test)
             .ok_or_else(|| PyValueError::new_err("no test was adapted"))
     }
+}
+
+#[pyfunction]
+pub fn completed<'py>(py: Python<'py>, table: Table, run: Run) -> PyResult<Grid<'py>> {
+    let rows = table.rows()?;
+    Ok(run.go(py, f64::INFINITY, |control| kernel::completed(rows, control))?.to_pyarray(py))
 }
 
 #[pyfunction]

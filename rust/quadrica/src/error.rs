@@ -176,6 +176,31 @@ pub enum Error {
         /// The fewest rows that would do.
         needed: usize,
     },
+    /// A table with gaps has too few rows to be tested for outliers.
+    #[error(
+        "with missing values, testing {columns} columns needs at least {needed} complete rows' \
+         worth, but these are worth {effective}; use fewer columns, or only the complete rows"
+    )]
+    TooFewRowsForGaps {
+        /// The mean number of rows that have a pair of columns.
+        effective: usize,
+        /// The number of columns.
+        columns: usize,
+        /// The least that would do.
+        needed: usize,
+    },
+    /// A column has too few values to be tested for outliers.
+    #[error(
+        "column {column} has {observed} observed values, but needs at least {needed}; leave it out"
+    )]
+    SparseColumn {
+        /// The column.
+        column: usize,
+        /// How many of its cells are not missing.
+        observed: usize,
+        /// The least that would do.
+        needed: usize,
+    },
     /// A control chart has too few reference rows.
     #[error(
         "a chart of {columns} columns needs at least {} reference rows, but there are {rows}",

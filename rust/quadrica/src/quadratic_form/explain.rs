@@ -71,6 +71,12 @@ impl Ellipsoid {
         self.standardised_rule(precision, &deviations)
     }
 
+    /// Each column's standard deviation.
+    pub(crate) fn deviations(&self) -> DVector<f64> {
+        let (root, deviations) = self.correlation_root();
+        DVector::from_fn(self.columns(), |j, _| root.column(j).norm() * deviations[j])
+    }
+
     /// An r × n root of the correlation matrix, and the standard deviations, with 1 for none.
     pub(crate) fn correlation_root(&self) -> (DMatrix<f64>, DVector<f64>) {
         let mut root = self.root();

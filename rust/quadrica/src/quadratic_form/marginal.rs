@@ -33,6 +33,12 @@ impl Marginal {
     pub fn log_density(self) -> f64 {
         self.log_det_q - 0.5 * (self.square + self.rank as f64 * TAU.ln())
     }
+
+    /// The squared distance that the whole row is expected to have, if its gaps are ordinary, under a
+    /// law of this `rank`. It lets rows with different gaps be compared.
+    pub fn carried_to(self, rank: usize) -> f64 {
+        self.square + rank.saturating_sub(self.rank) as f64
+    }
 }
 
 /// An ellipsoid as its centre, standard deviations and correlations.
@@ -98,7 +104,7 @@ fn cells_of(rows: Rows, columns: &[usize]) -> DMatrix<f64> {
 }
 
 /// What `complete` gave, unless it met a gap.
-fn unless_gap<T>(complete: Result<T>) -> Result<Option<T>> {
+pub(crate) fn unless_gap<T>(complete: Result<T>) -> Result<Option<T>> {
     match complete {
         Err(Error::Cell { value, .. }) if value.is_nan() => Ok(None),
         other => other.map(Some),

@@ -21,7 +21,8 @@
 //! ```
 
 use crate::distributions;
-use crate::error::ensure_range;
+use crate::error::{ensure_range, ensure_size};
+use crate::quadratic_form::marginal::Marginal;
 use crate::{Control, Result};
 
 /// The law of squared distances from the mean and 1/s covariance of `s` normal rows.
@@ -43,6 +44,27 @@ impl NormalNull {
         control: Control,
     ) -> Result<Vec<f64>> {
         distributions::pvalues(squares, members, self.rows, self.rank, control)
+    }
+
+    /// The same for rows with gaps, each of which has its own degrees of freedom.
+    pub fn observed_pvalues(
+        self,
+        marginals: &[Marginal],
+        members: Option<&[bool]>,
+        control: Control,
+    ) -> Result<Vec<f64>> {
+        let m = marginals.len();
+        ensure_size("members, one a distance", m, members.map_or(m, <[bool]>::len))?;
+        let mut by_rank = vec![Vec::new(); self.rank + 1];
+        marginals.iter().enumerate().for_each(|(i, row)| by_rank[row.rank.min(self.rank)].push(i));
+        let mut pvalues = vec![0.0; m];
+        for (rank, chosen) in by_rank.iter().enumerate().filter(|(_, chosen)| !chosen.is_empty()) {
+            let squares: Vec<f64> = chosen.iter().map(|&i| marginals[i].square).collect();
+            let members = members.map(|all| chosen.iter().map(|&i| all[i]).collect::<Vec<_>>());
+            let found = Self { rank, ..self }.pvalues(&squares, members.as_deref(), control)?;
+            chosen.iter().zip(found).for_each(|(&i, pvalue)| pvalues[i] = pvalue);
+        }
+        Ok(pvalues)
     }
 
     /// The least squared distance of a new row whose p-value is at most `threshold`, to the last

@@ -79,21 +79,24 @@ fn least_pvalue(inside: usize, total: usize, rank: usize) -> f64 {
 }
 
 /// The terms on which rows may join a subset.
-struct Admission {
+pub(super) struct Admission {
     /// The subset's consistency factor.
-    consistency: f64,
+    pub consistency: f64,
+    /// The least p-value of a row that joins.
+    pub pvalue: f64,
     /// The highest score, under the subset's own covariance, of a row that joins.
     cutoff: f64,
 }
 
 impl Admission {
-    fn new(inside: usize, total: usize, rank: usize) -> Self {
+    pub fn new(inside: usize, total: usize, rank: usize) -> Self {
         if rank == 0 || inside >= total {
-            return Self { consistency: 1.0, cutoff: f64::MAX };
+            return Self { consistency: 1.0, pvalue: 0.0, cutoff: f64::MAX };
         }
         let pvalue = least_pvalue(inside, total, rank);
         let consistency = consistency(rank, (1.0 - pvalue).max(inside as f64 / total as f64));
-        Self { consistency, cutoff: (consistency * hotelling(inside, rank, pvalue)).min(f64::MAX) }
+        let cutoff = (consistency * hotelling(inside, rank, pvalue)).min(f64::MAX);
+        Self { consistency, pvalue, cutoff }
     }
 }
 
@@ -198,7 +201,8 @@ pub(super) fn grow(
         let metric = own_metric(subset, columns, control)?;
         let inside = subset.inside().len();
         let on_subspace = subset.score(&metric, control)?;
-        let Admission { consistency, cutoff } = Admission::new(inside, on_subspace, metric.rank());
+        let Admission { consistency, cutoff, .. } =
+            Admission::new(inside, on_subspace, metric.rank());
         if inside < on_subspace {
             subset.admit(&metric, cutoff, control)?;
         }

@@ -18,6 +18,15 @@ pub(crate) struct Frame {
     pub units: Vec<f64>,
 }
 
+impl Frame {
+    /// In these coordinates, the law with this centre and the covariance `rootᵀ root`.
+    pub fn law_of(&self, center: &DVector<f64>, root: &DMatrix<f64>) -> Normal {
+        let mean = center.map_with_location(|j, _, x| (x - self.origin[j]) / self.units[j]);
+        let root = root.map_with_location(|_, j, x| x / self.units[j]);
+        Normal { mean, covariance: root.tr_mul(&root) }
+    }
+}
+
 /// A normal law of any rank, in the coordinates of a [`Frame`].
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "distributed", derive(serde::Deserialize, serde::Serialize))]

@@ -72,19 +72,31 @@ impl EmFit {
     ) -> Result<Self> {
         rows.ensure_not_empty()?;
         let Some(given) = weights.filter(|weights| weights.contains(&0.0)) else {
-            return Self::of_sample(&Sample::new(rows, weights, control)?, options, control);
+            return Self::of_sample(
+                &Sample::new(rows, weights, control)?,
+                |_, law| law,
+                options,
+                control,
+            );
         };
         check_weights(given, rows.len())?;
         check_observed(rows, control)?;
         let members = (0..given.len()).filter(|&i| given[i] > 0.0).collect();
-        Self::of_sample(&Sample::of(rows, members, weights), options, control)
+        Self::of_sample(&Sample::of(rows, members, weights), |_, law| law, options, control)
     }
 
-    pub(crate) fn of_sample(sample: &Sample, options: EmOptions, control: Control) -> Result<Self> {
+    /// `start` is given the units, and a law of independent columns that it may replace.
+    pub(crate) fn of_sample(
+        sample: &Sample,
+        start: impl FnOnce(&Frame, Normal) -> Normal,
+        options: EmOptions,
+        control: Control,
+    ) -> Result<Self> {
         ensure_room(sample.rows().columns())?;
         let patterns = Patterns::of(sample.rows(), control)?;
         let census = GapCensus::of(sample, &patterns, control)?;
-        let (frame, start) = census.start()?;
+        let (frame, independent) = census.start()?;
+        let start = start(&frame, independent);
         let grouped = ByPattern::new(sample, &patterns, frame.clone(), control)?;
         Self::iterate(&census, frame, start, options, |law| grouped.expected(law, control))
     }

@@ -1,11 +1,14 @@
 //! The test that takes the place of the normal one: its parts, and how it judges a row.
 
 use super::columns::{Range, Treatment};
+use super::gaps::IncompleteNull;
 use super::groups::OutlierGroups;
 use super::pareto::ParetoTail;
 use super::projection::Projection;
+use crate::data::patterns::check_observed;
 use crate::data::rows::Rows;
 use crate::error::ensure_size;
+use crate::quadratic_form::marginal::unless_gap;
 use crate::robust::outlier_test::NormalNull;
 use crate::{Control, Error, Result};
 
@@ -13,7 +16,7 @@ use crate::{Control, Error, Result};
 const PVALUES_A_TASK: usize = 4096;
 
 /// The law that squared distances are referred to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
 pub enum Null {
     /// That of normal rows.
@@ -23,6 +26,8 @@ pub enum Null {
         /// Their greatest squared distance.
         reach: f64,
     },
+    /// That of normal rows with gaps.
+    Incomplete(IncompleteNull),
     /// A tail that was fitted to them.
     Pareto(ParetoTail),
 }
@@ -50,7 +55,9 @@ pub enum Seen {
 
 impl Test {
     fn pvalues(&self, rows: Rows, seen: Seen, control: Control) -> Result<Vec<f64>> {
-        let mut squares = self.projection.squared_distance(rows, control)?;
+        let Some(mut squares) = unless_gap(self.projection.squared_distance(rows, control))? else {
+            return self.observed_pvalues(rows, seen, control);
+        };
         match self.null {
             Null::Normal { rows, reach } => {
                 let is_member = |&square: &f64| seen == Seen::Training && square <= reach;
@@ -58,6 +65,7 @@ impl Test {
                 let null = NormalNull { rows, rank: self.projection.ellipsoid.rank() };
                 null.pvalues(&squares, Some(&members), control)
             }
+            Null::Incomplete(_) => self.observed_pvalues(rows, seen, control),
             Null::Pareto(tail) => {
                 control.map(squares.chunks_mut(PVALUES_A_TASK), |task| {
                     task.iter_mut().for_each(|x| *x = tail.pvalue(*x) / self.share);
@@ -92,10 +100,11 @@ impl Adapted {
         if self.ranges.iter().any(|range| range.column >= n) {
             return Err(Error::DamagedMetric);
         }
-        rows.check(control)
+        unless_gap(rows.check(control))?.map_or_else(|| check_observed(rows, control), Ok)
     }
 
-    /// The chance that a row like the bulk's would stand out as much as each of these does.
+    /// The chance that a row like the bulk's would stand out as much as each of these does. A NaN
+    /// is a gap, and its row is judged on its other cells.
     pub fn pvalues(&self, rows: Rows, seen: Seen, control: Control) -> Result<Vec<f64>> {
         self.check(rows, control)?;
         let mut least = vec![1.0; rows.len()];
@@ -116,7 +125,7 @@ impl Adapted {
 
     /// How many standard deviations each cell is from what its row's other cells predict, one row
     /// after another, under the test in which that row stands out most. It is 0 in a column that
-    /// the test leaves out, and infinite outside a [`Range`].
+    /// the test leaves out, infinite outside a [`Range`], and NaN in a gap.
     pub fn residuals(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
         self.check(rows, control)?;
         let n = rows.columns();
@@ -140,6 +149,8 @@ impl Adapted {
                 blame[i * n + range.column] = f64::INFINITY.copysign(side);
             }
         }
+        let gaps = blame.iter_mut().enumerate().filter(|(at, _)| rows.get(at / n, at % n).is_nan());
+        gaps.for_each(|(_, entry)| *entry = f64::NAN);
         Ok(blame)
     }
 }

@@ -182,7 +182,7 @@ fn pareto_test(squares: &[f64], support: usize, projection: Projection, share: f
 /// The squared distances, in no order, with each of the `support` nearest as it would be from an
 /// estimate without that row (Sherman and Morrison). With few rows a column, a row in the estimate
 /// is much nearer than one like it that is not, which would make outliers of all the others.
-fn held_out(squares: &[f64], support: usize) -> Vec<f64> {
+pub(super) fn held_out(squares: &[f64], support: usize) -> Vec<f64> {
     let mut squares = squares.to_vec();
     let members = support.min(squares.len());
     squares.select_nth_unstable_by(members - 1, f64::total_cmp);

@@ -11,6 +11,7 @@ use super::projection::Projection;
 use crate::data::rows::Rows;
 use crate::distributions::Distribution;
 use crate::error::ensure_size;
+use crate::quadratic_form::marginal::unless_gap;
 use crate::{Control, Result};
 
 /// The bulk is taken to end this many standard deviations out, in any one direction.
@@ -24,7 +25,7 @@ const SEEDS: usize = 20;
 const MEAN_SHIFT_STEPS: usize = 3;
 /// A group may be as wide as the bulk, at this p-value, and wider by this share of its distance.
 const WIDTH_PVALUE: f64 = 0.001;
-const WIDTH_PER_DISTANCE: f64 = 0.5;
+pub(super) const WIDTH_PER_DISTANCE: f64 = 0.5;
 /// A group's edges leave out the first share of it, and its gap may hold the second.
 const STRAGGLERS: f64 = 0.05;
 const MOST_IN_GAP: f64 = 0.2;
@@ -33,7 +34,7 @@ const LEAST_ROWS: usize = 3;
 const REPORTED_AT: f64 = 0.05;
 /// It is set aside, as outliers whatever the tail of the rest, with this share of the rows and a gap
 /// of this p-value, if it begins this far out. A nearer one is just another kind of ordinary row.
-const NEAREST_ASIDE: f64 = 4.5;
+pub(super) const NEAREST_ASIDE: f64 = 4.5;
 const LEAST_SHARE_ASIDE: f64 = 0.01;
 const SET_ASIDE_AT: f64 = 1e-4;
 
@@ -152,16 +153,27 @@ impl OutlierGroups {
         for group in &self.groups {
             ensure_size("coordinates of a group", self.bulk.ellipsoid.rank(), group.center.len())?;
         }
-        let squares = self.bulk.squared_distance(rows, control)?;
+        if let Some(squares) = unless_gap(self.bulk.squared_distance(rows, control))? {
+            return Ok(self.assign_complete(rows, &squares));
+        }
+        let marginals = self.bulk.marginals(rows, control)?;
+        let squares: Vec<f64> = marginals.iter().map(|row| row.square).collect();
+        let mut numbers = self.assign_complete(rows, &squares);
+        self.assign_incomplete(rows, &marginals, &mut numbers, control)?;
+        Ok(numbers)
+    }
+
+    /// A row with a gap has NaN for its coordinates, and so is in no group here.
+    fn assign_complete(&self, rows: Rows, squares: &[f64]) -> Vec<Option<usize>> {
         let nearest = self.groups.iter().map(|group| group.edge).fold(f64::INFINITY, f64::min);
-        let far = FarRows::beyond(nearest, rows, &self.bulk, &squares);
+        let far = FarRows::beyond(nearest, rows, &self.bulk, squares);
         let mut numbers = vec![None; rows.len()];
         for (number, group) in self.groups.iter().enumerate().rev() {
             let (_, members) = group.place(&far);
             let inside = far.positions.iter().zip(members).filter(|&(_, member)| member);
             inside.for_each(|(&i, _)| numbers[i] = Some(number));
         }
-        Ok(numbers)
+        numbers
     }
 
     /// Whether each row lies in a group that is set aside.

@@ -11,7 +11,7 @@
 //! 4. Each is referred to a [`ParetoTail`] that is fitted to the other rows' distances.
 //!
 //! All of it is fitted to at most [`MOST_ROWS`] rows, at a cost of a sort of each column and a dozen
-//! C-steps.
+//! C-steps. For a table with NaN in it, see [`screen_with_gaps`].
 //!
 //! ```
 //! use quadrica::robust::screening::{Seen, screen};
@@ -36,6 +36,7 @@ mod adapted;
 mod bulk;
 mod columns;
 mod fitting;
+mod gaps;
 mod groups;
 mod normal_scores;
 mod pareto;
@@ -47,6 +48,7 @@ pub mod wide;
 pub use adapted::{Adapted, Null, Seen, Test};
 pub use columns::{Range, Treatment};
 pub use fitting::{Adaptation, MOST_ROWS, Screening, sampled_rows, screen};
+pub use gaps::{IncompleteNull, Worth, completed, screen_with_gaps};
 pub use groups::{Group, OutlierGroups};
 pub use normal_scores::{NormalScores, Tail};
 pub use pareto::ParetoTail;

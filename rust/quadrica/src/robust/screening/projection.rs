@@ -8,6 +8,7 @@ use crate::data::rows::Rows;
 use crate::error::ensure_size;
 use crate::kernel::tile::{TILE, Tile};
 use crate::quadratic_form::ellipsoid::Ellipsoid;
+use crate::quadratic_form::marginal::Marginal;
 use crate::{Control, Error, Result};
 
 /// Rows are transformed this many at a time, which stay in cache until they are scored.
@@ -67,10 +68,29 @@ impl Projection {
             metric.score(rows, &mut squares, control)?;
             return Ok(squares);
         }
+        self.in_pieces(rows, control, |cells| {
+            self.ellipsoid.squared_distance(cells, control.serial())
+        })
+    }
+
+    /// Each row's squared distance on the cells that it has.
+    pub(super) fn marginals(&self, rows: Rows, control: Control) -> Result<Vec<Marginal>> {
+        self.in_pieces(rows, control, |cells| {
+            self.ellipsoid.marginals(cells, control.serial(), |row| row)
+        })
+    }
+
+    /// What `score` gives for the coordinates of each row.
+    fn in_pieces<T: Clone + Send>(
+        &self,
+        rows: Rows,
+        control: Control,
+        score: impl Fn(Rows) -> Result<Vec<T>> + Sync,
+    ) -> Result<Vec<T>> {
         let parts = control.map(pieces(0..rows.len(), ROWS_PER_TASK), |task| {
             let sources: Vec<usize> = task.map(|i| rows.source(i)).collect();
             let cells = coordinates(rows.select(&sources), &self.columns, &self.maps);
-            self.ellipsoid.squared_distance((&cells).into(), control.serial())
+            score((&cells).into())
         })?;
         Ok(parts.concat())
     }
@@ -79,7 +99,7 @@ impl Projection {
     /// after another.
     pub(super) fn residuals(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
         let cells = coordinates(rows, &self.columns, &self.maps);
-        self.ellipsoid.residual_rule()?.discriminants((&cells).into(), control)
+        self.ellipsoid.observed_residuals((&cells).into(), control)
     }
 
     /// The rows in coordinates in which the ellipsoid is a ball.
