@@ -11,12 +11,13 @@ from scipy import special
 from sklearn.covariance import EllipticEnvelope
 
 from tests.support.datasets import Array, make
+from tests.support.wide import regularized_covariance
 
 from . import r
 from .cases import Case
 from .covariance import scoring
 from .job import HEADLINE, Contest, Job, Timed
-from .robustcov import mcd_in_robustcov
+from .robustcov import in_robustcov, mcd_in_robustcov
 from .sweep import Sweep
 
 SHAPES = (40, 3), (3_000, 7)
@@ -29,6 +30,10 @@ TARGETS = {
 }
 #: The MCD's targets beside robustcov.
 ROBUSTCOV_TARGETS = {(1_000, 5): 4, (5_000, 50): 8}
+#: And the MRCD's.
+MRCD_TARGETS = {(100, 500): 15, (1_000, 100): 15}
+#: It makes six starts to robustcov's sixty, so its geometric mean variance may be greater by this.
+_MRCD_SLACK = 1e-3
 #: With fewer rows, a lone outlier need not be significant.
 _LEAST_TO_DETECT = 20
 
@@ -65,6 +70,16 @@ def _beside_robustcov(case: Case) -> Contest:
         {"robustcov FastMCD": partial(mcd_in_robustcov, case.X, 1.0)},
         lambda model, theirs: model.objective_ <= theirs + 1e-9,
     )
+
+
+def _regularized(case: Case) -> Contest:
+    def is_as_small(model: Any, rows: list[int]) -> bool:
+        theirs = np.linalg.slogdet(regularized_covariance(case.X, rows, model.shrinkage_))[1]
+        return bool(model.objective_ <= theirs + _MRCD_SLACK * case.n)
+
+    peer = partial(in_robustcov, "MRCD", case.X, 1.0)
+    ours = partial(quadrica.RegularizedMCD().fit, case.X)
+    return Contest(ours, {"robustcov MRCD": peer}, is_as_small)
 
 
 def _detector(case: Case) -> Contest:
@@ -126,6 +141,10 @@ def jobs() -> Iterator[Job]:
         for label, case in _cases(*shape).items():
             name = f"MCD {case.size}, {label}, beside robustcov"
             yield Job(name, partial(_beside_robustcov, case), target, needs_robustcov=True)
+    for shape, target in MRCD_TARGETS.items():
+        case = Case("skewed", *shape, source=_contaminated)
+        name = f"MRCD {case.size}, 10% outliers"
+        yield Job(name, partial(_regularized, case), target, needs_robustcov=True)
     for shape in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
         case = Case("normal", *shape, source=_contaminated)
         yield Job(f"outlier detector {case.size}", partial(_detector, case), target=1)

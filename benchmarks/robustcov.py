@@ -21,7 +21,7 @@ import sys, time, numpy, robustcov
 X, times = numpy.load(sys.argv[1]), []
 while len(times) < 2 or sum(times) < float(sys.argv[2]):
     start = time.perf_counter()
-    fit = robustcov.FastMCD().fit(X)
+    fit = getattr(robustcov, sys.argv[3])().fit(X)
     times.append(time.perf_counter() - start)
 print(min(times), *numpy.flatnonzero(fit.raw_support_))
 """
@@ -38,11 +38,16 @@ def has_robustcov() -> bool:
     return False
 
 
-def mcd_in_robustcov(X: Array, budget: float) -> Timed:
-    """The time of its default MCD, and the objective of the rows that it chooses."""
+def in_robustcov(estimator: str, X: Array, budget: float) -> Timed:
+    """The time of one of its estimators, with its defaults, and the rows that it chooses."""
     with tempfile.TemporaryDirectory() as folder:
         np.save(data := Path(folder, "x.npy"), X)
-        command = [os.environ[VARIABLE], "-I", "-c", _SCRIPT, str(data), str(budget)]
+        command = [os.environ[VARIABLE], "-I", "-c", _SCRIPT, str(data), str(budget), estimator]
         seconds, *rows = subprocess.check_output(command, text=True).split()
-    chosen = X[[int(row) for row in rows]]
-    return Timed(float(seconds), np.linalg.slogdet(np.cov(chosen.T, bias=True))[1])
+    return Timed(float(seconds), [int(row) for row in rows])
+
+
+def mcd_in_robustcov(X: Array, budget: float) -> Timed:
+    """The time of its default MCD, and the objective of the rows that it chooses."""
+    found = in_robustcov("FastMCD", X, budget)
+    return Timed(found.seconds, np.linalg.slogdet(np.cov(X[found.answer].T, bias=True))[1])
