@@ -29,12 +29,12 @@ def _squares(X: Any, center: Array, whitener: Array) -> Array:
 
 
 def scoring(
-    name: str, step: str, finish: Callable[[Any, Array], Any] = lambda _, d: d
+    name: str, step: str, finish: Callable[[Any, Array], Any] = lambda _, d: d, **options: Any
 ) -> Operation:
     """A fitted model's ``step``, beside NumPy with the inverse factor worked out beforehand."""
 
     def contest(case: Case) -> Contest:
-        model = quadrica.create(name).fit(case.X)
+        model = quadrica.create(name).set_params(**options).fit(case.X)
         X = case.given(case.plain * 1.25 - 0.75)
         owner = model if hasattr(model, step) else model.ellipsoid_
         squares = partial(_squares, X, model.location_, _whitener(model.covariance_))

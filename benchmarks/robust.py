@@ -16,7 +16,7 @@ from tests.support.wide import regularized_covariance
 from . import r
 from .cases import Case
 from .covariance import scoring
-from .job import HEADLINE, Contest, Job, Timed
+from .job import HEADLINE, Contest, Job, Timed, at_most
 from .robustcov import in_robustcov, mcd_in_robustcov
 from .sweep import Sweep
 
@@ -36,6 +36,9 @@ MRCD_TARGETS = {(100, 500): 15, (1_000, 100): 15}
 _MRCD_SLACK = 1e-3
 #: With fewer rows, a lone outlier need not be significant.
 _LEAST_TO_DETECT = 20
+#: Clean tables on which the detector adapts its test, and the share of rows that it may flag there.
+_DETECTOR_CASES = ("skewed", 1_000, 5), ("heavy-tailed", 10_000, 10), ("skewed", 300_000, 10)
+_MOST_FLAGGED = 0.03
 
 
 def _contaminated(kind: str, m: int, n: int, _classes: int) -> tuple[Array, None]:
@@ -90,6 +93,15 @@ def _detector(case: Case) -> Contest:
     )
 
 
+def _detector_beside_mcd(case: Case) -> Contest:
+    return Contest(
+        partial(quadrica.OutlierDetector().fit, case.X),
+        {"RobustMCD": partial(quadrica.RobustMCD().fit, case.X)},
+        lambda ours, _: (ours.outliers_ & (ours.groups_ < 0)).mean() <= _MOST_FLAGGED,
+        yardstick=True,
+    )
+
+
 def _hotelling(model: Any, squares: Array) -> Array:
     s = model.support_.sum()
     n = model.n_features_in_
@@ -99,13 +111,13 @@ def _hotelling(model: Any, squares: Array) -> Array:
 def _flags(model: Any, squares: Array) -> Array:
     s = model.support_.sum()
     n = model.n_features_in_
-    limit = special.fdtri(n, s - n, 1 - model.threshold_) * n * (s + 1) / (s - n)
+    limit = special.fdtri(n, s - n, 1 - model.new_threshold_) * n * (s + 1) / (s - n)
     return np.where(squares >= limit, -1, 1)
 
 
 def _explain(case: Case) -> Contest:
     X = case.X
-    model = quadrica.OutlierDetector().fit(X)
+    model = quadrica.OutlierDetector(distribution="normal").fit(X)
     rows = np.arange(0, case.m, 10)
 
     def peer() -> Array:
@@ -125,8 +137,11 @@ def _sweeps() -> Iterator[Job]:
         yield from sweep.sizes("mahalanobis", scoring(name, "mahalanobis"))
     sweep = Sweep("outliers", SHAPES, "heavy-tailed", needs_r=True)
     yield from sweep.full("fit", partial(fit, "outliers"))
-    yield from sweep.full("pvalues", scoring("outliers", "pvalues", _hotelling))
-    yield from sweep.sizes("predict", scoring("outliers", "predict", _flags))
+    # Only the normal test has a formula to compare with.
+    yield from sweep.full(
+        "pvalues", scoring("outliers", "pvalues", _hotelling, distribution="normal")
+    )
+    yield from sweep.sizes("predict", scoring("outliers", "predict", _flags, distribution="normal"))
     yield from sweep.sizes("explain", _explain)
 
 
@@ -147,5 +162,9 @@ def jobs() -> Iterator[Job]:
         yield Job(name, partial(_regularized, case), target, needs_robustcov=True)
     for shape in (12, 2), (30, 5), (1_000, 5), (10_000, 20):
         case = Case("normal", *shape, source=_contaminated)
-        yield Job(f"outlier detector {case.size}", partial(_detector, case), target=1)
+        yield Job(f"outlier detector {case.size}", partial(_detector, case), target=10)
+    for kind, *shape in _DETECTOR_CASES:
+        case = Case(kind, *shape)
+        name = f"outlier detector {case.size}, {kind}"
+        yield Job(name, partial(_detector_beside_mcd, case), target=at_most(2))
     yield from _sweeps()
