@@ -7,7 +7,7 @@
 
 use super::c_step::ridged_factor;
 use super::estimate::{self, Criterion, Options, Robust};
-use super::reweight::{Growing, Reweighted, grow, settle};
+use super::reweight::{Growing, Reweighted, grow, step_once};
 use super::rounding::with_floor;
 use crate::data::passes::RowPasses;
 use crate::data::rows::Rows;
@@ -77,7 +77,11 @@ pub fn fit(
         found.raw = with_floor(raw, sample);
         (found.objective, found.consistency) = criterion.assess(&found.raw, h, on_hull);
 
-        let reweighted = reweight_from_sample(&all, &sampled, &found, share, control)?;
+        let reweighted = if found.is_normal {
+            reweight_from_sample(&all, &sampled, &found.reweighted, share, control)?
+        } else {
+            reweight_once(&all, sample, &found, control)?
+        };
         Ok(found.with_subsets(Held::subset(RAW), reweighted))
     })
 }
@@ -118,25 +122,43 @@ fn frame_for_table(
 }
 
 /// Reweights all the rows, from those well inside the sample's estimate, or `raw_share` if more.
-/// If the sample is not normal, it only takes the same share of the rows as the sample kept.
 fn reweight_from_sample(
     all: &DistributedRows,
     sampled: &PrioritySample,
-    found: &Robust,
+    estimate: &Reweighted,
     raw_share: f64,
     control: Control,
 ) -> Result<Reweighted<Held>> {
-    let estimate = &found.reweighted;
     let metric = &estimate.ellipsoid.metric;
     let reach = |share| sample_quantile(sampled, metric, share, control);
     let kept_share = estimate.support.len() as f64 / sampled.rows.len() as f64;
-    if !found.is_normal {
-        let inside = marked(all, KEPT, Some(Update::Admit(metric.clone(), reach(kept_share)?)))?;
-        let settled = settle(&mut Marked { all, inside }, &all.columns(), control)?;
-        return Ok(settled.with_support(Held::subset(KEPT)));
-    }
     let cutoff = (STARTING_REACH * reach(kept_share)?).max(reach(raw_share.min(kept_share))?);
     grow_kept(all, Some(Update::Admit(metric.clone(), cutoff)), control)
+}
+
+/// One step from the raw subset or, if that holds a cluster, from the half of the rows that are
+/// nearest under the sample's estimate.
+fn reweight_once(
+    all: &DistributedRows,
+    sample: Rows,
+    found: &Robust,
+    control: Control,
+) -> Result<Reweighted<Held>> {
+    let mut slot = RAW;
+    if !estimate::keeps_all(&found.reweighted, &found.raw_support) {
+        slot = KEPT;
+        keep_nearest_half(all, &found.reweighted.ellipsoid, control)?;
+    }
+    let inside = marked(all, slot, None)?;
+    let estimate = step_once(&mut Marked { all, inside }, sample, control)?;
+    Ok(estimate.with_support(Held::subset(KEPT)))
+}
+
+/// Leaves the half of the rows that are nearest under `ellipsoid` in the slot [`KEPT`].
+fn keep_nearest_half(all: &DistributedRows, ellipsoid: &Ellipsoid, control: Control) -> Result<()> {
+    let metric = &ellipsoid.metric;
+    let h = Options::default().rows_chosen(all.len(), ellipsoid.columns());
+    concentrate(all, metric, inner_cut(metric, h), KEPT, 0, control)
 }
 
 /// Reweights from the rows in the slot [`KEPT`], after any `update` of it.
@@ -158,9 +180,7 @@ pub fn reweight(
 ) -> Result<Reweighted<Held>> {
     alone(table, |link| {
         let all = DistributedRows::new(link, Among::default(), None)?;
-        let metric = &ellipsoid.metric;
-        let h = Options::default().rows_chosen(all.len(), ellipsoid.columns());
-        concentrate(&all, metric, inner_cut(metric, h), KEPT, 0, control)?;
+        keep_nearest_half(&all, ellipsoid, control)?;
         grow_kept(&all, None, control)
     })
 }

@@ -173,7 +173,6 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
     let raw = with_floor(raw_ellipsoid(rows, &searched.support, criterion, control)?, rows);
     let (objective, consistency) = criterion.assess(&raw, h, searched.among.len());
     let mut reweighted = reweight(rows, &searched.support, control)?;
-    let grown = reweighted.support.len();
     if raw.rank() == searched.set.rank() {
         reweighted = without_clusters(rows, &searched, h, reweighted, control)?;
     }
@@ -181,8 +180,7 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
     let is_normal = options.model == Model::Normal
         || !is_contradicted(rows, &reweighted.ellipsoid, kept, control)?;
     if !is_normal {
-        // If a cluster was taken out, the raw subset may hold it too.
-        let core = if kept == grown {
+        let core = if keeps_all(&reweighted, &searched.support) {
             searched.support.clone()
         } else {
             nearest_half(rows, &reweighted.ellipsoid, control)?
@@ -202,6 +200,11 @@ pub fn fit(rows: Rows, criterion: Criterion, options: Options, control: Control)
         reweighted,
         is_normal,
     })
+}
+
+/// Whether the estimate has all the `raw` rows. If not, they held a cluster that was taken out.
+pub(super) fn keeps_all(estimate: &Reweighted, raw: &[usize]) -> bool {
+    raw.iter().all(|row| estimate.support.binary_search(row).is_ok())
 }
 
 fn check_input(rows: Rows, options: Options, control: Control) -> Result<()> {

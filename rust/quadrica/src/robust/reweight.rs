@@ -137,11 +137,25 @@ pub fn reweight(rows: Rows, start: &[usize], control: Control) -> Result<Reweigh
 /// `start`, once that is made consistent.
 pub(super) fn reweight_once(rows: Rows, start: &[usize], control: Control) -> Result<Reweighted> {
     let mut subset = GrowingRows::new(rows, start, control)?;
-    let columns: Vec<usize> = (0..rows.columns()).collect();
-    let metric = own_metric(&subset, &columns, control)?;
-    admit_ordinary(&mut subset, &thickened(&metric, rows).unwrap_or(metric), control)?;
-    let settled = settle(&mut subset, &columns, control)?;
-    Ok(finished(settled, &subset, rows))
+    let estimate = step_once(&mut subset, rows, control)?;
+    Ok(finished(estimate, &subset, rows))
+}
+
+/// That step, wherever the rows are. A `sample` of them shows their rounding.
+pub(super) fn step_once(
+    subset: &mut impl Growing,
+    sample: Rows,
+    control: Control,
+) -> Result<Reweighted<()>> {
+    let columns: Vec<usize> = (0..sample.columns()).collect();
+    let raw = own_metric(subset, &columns, control)?;
+    admit_ordinary(subset, &thickened(&raw, sample).unwrap_or(raw), control)?;
+    let metric = own_metric(subset, &columns, control)?;
+    let on_subspace = subset.score(&metric, control)?;
+    let share = subset.inside().len() as f64 / on_subspace as f64;
+    let consistency = consistency(metric.rank(), share.max(1.0 - ORDINARY));
+    let ellipsoid = Ellipsoid { metric: metric.scaled(consistency.recip()) };
+    Ok(Reweighted { support: (), ellipsoid, consistency, on_subspace })
 }
 
 /// Admits the rows that are ordinary under `metric`, which is that of the innermost rows.
@@ -175,20 +189,6 @@ fn own_metric(subset: &impl Growing, columns: &[usize], control: Control) -> Res
     let mut metric = affine_hull::whitening(subset.inside(), columns, control)?;
     subset.inside().admit_to(&mut metric, control)?;
     Ok(metric)
-}
-
-/// The estimate from a subset that holds the ordinary rows and is to grow no more.
-pub(super) fn settle(
-    subset: &mut impl Growing,
-    columns: &[usize],
-    control: Control,
-) -> Result<Reweighted<()>> {
-    let metric = own_metric(subset, columns, control)?;
-    let on_subspace = subset.score(&metric, control)?;
-    let share = subset.inside().len() as f64 / on_subspace as f64;
-    let consistency = consistency(metric.rank(), share.max(1.0 - ORDINARY));
-    let ellipsoid = Ellipsoid { metric: metric.scaled(consistency.recip()) };
-    Ok(Reweighted { support: (), ellipsoid, consistency, on_subspace })
 }
 
 /// Admits rows and refits, until no more come in.
