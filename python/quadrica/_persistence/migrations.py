@@ -23,9 +23,11 @@ def estimator_from_version_1(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """An estimator's options, and its ``state``, which is empty if it was not fitted.
 
-    The robust estimates and the detector took all rows to be normal, and the detector had one
-    threshold for training rows and new ones.
+    No row had gaps. The robust estimates and the detector took all rows to be normal, and the
+    detector had one threshold for training rows and new ones.
     """
+    if method == "gaussian" and state != {}:
+        return params, state | {"n_missing_": 0, "n_iter_": 1, "converged_": True}
     if method not in ("mcd", "mve", "outliers"):
         return params, state
     params = params | {"distribution": "normal"}

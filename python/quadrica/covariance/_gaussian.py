@@ -74,9 +74,9 @@ class GaussianCovariance(WithGaps):
 
     saved_state: ClassVar[saved.State] = {
         "moments_": saved.moments("kn"),
-        "n_missing_": saved.optional(saved.INT),
-        "n_iter_": saved.optional(saved.INT),
-        "converged_": saved.optional(saved.BOOL),
+        "n_missing_": saved.INT,
+        "n_iter_": saved.INT,
+        "converged_": saved.BOOL,
     }
 
     def __init__(
@@ -127,7 +127,7 @@ class GaussianCovariance(WithGaps):
         """Add complete rows. The result is that of one fit to all the rows so far."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        if getattr(self, "n_missing_", 0):
+        if self.n_missing_:
             raise ValueError(
                 "partial_fit cannot add to rows with missing values, since EM reads them again at "
                 "each step; fit all the rows at once, on Dask if they are many"
@@ -171,7 +171,7 @@ class GaussianCovariance(WithGaps):
         """A few readable lines."""
         self.require_fit()
         facts: list[tuple[str, object]] = [("rows", self.moments_.weights[0])]
-        if getattr(self, "n_missing_", 0):
+        if self.n_missing_:
             outcome = "converged" if self.converged_ else "did not converge"
             facts.append(
                 ("missing", f"{self.n_missing_} cells; EM {outcome} in {self.n_iter_} steps")
