@@ -509,11 +509,18 @@ class Treatment:
     SYMMETRIC: ClassVar[Treatment]
 
 @type_check_only
+class OrdinaryRange(TypedDict):
+    column: int
+    low: float
+    high: float
+
+@type_check_only
 class Adaptation(TypedDict):
     ellipsoid: Ellipsoid
     reach: float
     treatments: list[Treatment]
     has_fitted_tail: bool
+    ranges: list[OrdinaryRange]
 
 @final
 class Screening:

@@ -165,6 +165,44 @@ def test_long_tails_give_no_flag_with_few_rows_a_column_either(shape):
     assert sum(quickly(R(seed).lognormal(size=shape)).outliers_.any() for seed in range(30)) <= 3
 
 
+@pytest.mark.parametrize("shape", [(30, 3), (50, 1), (50, 2), (100, 1), (100, 2)])
+def test_the_densest_half_of_a_small_skewed_table_is_not_taken_for_all_of_it(shape):
+    shares = [quickly(R(seed).lognormal(size=shape)).outliers_.mean() for seed in range(60)]
+    assert np.mean(np.array(shares) > 0.2) <= 0.05
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(30, 3), (200, 5), (1000, 5)])
+def test_no_level_of_a_rating_is_an_outlier(rows, levels):
+    tables = [R(seed).integers(1, levels + 1, (rows, 1)) for seed in range(10)]
+    assert not any(quickly(X).outliers_.any() for X in tables)
+
+
+@pytest.mark.parametrize("size", [6, 15, 45])
+def test_a_group_in_zero_filled_columns(size):
+    rng = R(0)
+    X = rng.lognormal(size=(300, 4)) * (rng.random((300, 4)) < 0.6)
+    X[:size] = 1000 + rng.normal(size=(size, 4))
+    assert_array_equal(detect(X).groups_, [0] * size + [-1] * (300 - size))
+
+
+@pytest.mark.parametrize(("count", "least"), [(24, 100), (45, 300)])
+def test_wild_values_in_a_skewed_column_do_not_mask_one_another(count, least):
+    X = R(0).lognormal(size=(300, 3))
+    X[:count, 0] = R(1).uniform(least, 10 * least, count) * R(2).choice([-1, 1], count)
+    fit = detect(X)
+    assert fit.outliers_[:count].all()
+    assert fit.outliers_[count:].sum() <= 3
+    assert any(note.startswith("Values of x0 outside") for note in fit.notes_)
+
+
+def test_a_wild_cell_in_a_constant_column():
+    X = np.column_stack([R(0).lognormal(size=(300, 3)), np.full(300, 5)])
+    X[7, 3] = 5000
+    fit = detect(X)
+    assert_array_equal(np.flatnonzero(fit.outliers_), [7])
+    assert fit.explain(X)[7, "x3"] == np.inf
+
+
 def test_power_on_normal_data_is_nearly_that_of_the_normal_test():
     found = {"auto": [], "normal": []}
     for seed in range(100):

@@ -64,6 +64,11 @@ def column_notes(adaptation: "_core.Adaptation", names: list[str]) -> list[str]:
         pairs = zip(names, adaptation["treatments"], strict=True)
         if treated := [name for name, one in pairs if one == treatment]:
             notes.append(column_note(words, treated))
+    for ordinary in adaptation["ranges"][:_MOST_NAMED]:
+        notes.append(
+            f"Values of {names[ordinary['column']]} outside {ordinary['low']:.4g} to "
+            f"{ordinary['high']:.4g} lie beyond a wide gap, and are outliers."
+        )
     return notes
 
 

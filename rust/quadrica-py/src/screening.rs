@@ -50,6 +50,21 @@ struct Adaptation {
     reach: f64,
     treatments: Vec<Treatment>,
     has_fitted_tail: bool,
+    /// Those of the tested columns that have wild values.
+    ranges: Vec<OrdinaryRange>,
+}
+
+#[derive(IntoPyObject)]
+struct OrdinaryRange {
+    column: usize,
+    low: f64,
+    high: f64,
+}
+
+fn ordinary_ranges(test: &Adapted) -> Vec<OrdinaryRange> {
+    let is_tested = |j: usize| test.treatments.get(j).is_some_and(|one| !one.is_left_out());
+    let tested = test.ranges.iter().filter(|range| is_tested(range.column));
+    tested.map(|&kernel::Range { column, low, high }| OrdinaryRange { column, low, high }).collect()
 }
 
 #[pyclass(frozen, module = "quadrica._core")]
@@ -117,6 +132,7 @@ impl Screening {
         self.0.adaptation.as_ref().map(|found| Adaptation {
             ellipsoid: Ellipsoid(found.ellipsoid.clone()),
             reach: found.reach,
+            ranges: ordinary_ranges(&found.test),
             treatments: found.test.treatments.iter().map(|&one| one.into()).collect(),
             has_fitted_tail: found.test.tests.iter().any(|one| matches!(one.null, Null::Pareto(_))),
         })

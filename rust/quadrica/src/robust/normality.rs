@@ -18,7 +18,7 @@ use crate::{Control, Result};
 const MOST_ROWS: usize = 4000;
 /// The share of normal rows beyond the cutoff. A farther cutoff sees heavy tails sooner, but takes
 /// borderline outliers for them too.
-const BEYOND_CUTOFF: f64 = 0.002;
+pub(super) const BEYOND_CUTOFF: f64 = 0.002;
 /// The same cutoff for a whitened cell, in standard deviations.
 const CELL_CUTOFF: f64 = 3.5;
 /// A statistic contradicts the null above this times the root of the number of cells, within

@@ -101,7 +101,7 @@ impl Admission {
 }
 
 /// The score, under the covariance of `inside` normal rows, at which another has this p-value.
-fn hotelling(inside: usize, rank: usize, pvalue: f64) -> f64 {
+pub(super) fn hotelling(inside: usize, rank: usize, pvalue: f64) -> f64 {
     let dof = (inside - rank) as f64;
     let law = Distribution::F { numerator: rank as f64, denominator: dof.min(MOST_DOF) };
     (inside as f64 + 1.0) * rank as f64 / dof * law.upper_quantile(pvalue)

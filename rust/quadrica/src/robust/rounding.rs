@@ -14,7 +14,7 @@ use crate::quadratic_form::ellipsoid::Ellipsoid;
 use crate::quadratic_form::mahalanobis::Metric;
 
 /// A lattice has at least this many rows one step off, and this share of all the rows that are off.
-const LEAST_AT_ONE_STEP: usize = 3;
+pub(super) const LEAST_AT_ONE_STEP: usize = 3;
 const SHARE_AT_ONE_STEP: f64 = 0.25;
 /// Two steps are the same if they differ by less than this share: single precision, with room.
 const SAME_STEP: f64 = 1e-2;

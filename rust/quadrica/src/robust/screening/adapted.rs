@@ -125,7 +125,7 @@ impl Adapted {
 
     /// How many standard deviations each cell is from what its row's other cells predict, one row
     /// after another, under the test in which that row stands out most. It is 0 in a column that
-    /// the test leaves out, infinite outside a [`Range`], and NaN in a gap.
+    /// the test leaves out, or infinite outside that column's [`Range`], and NaN in a gap.
     pub fn residuals(&self, rows: Rows, control: Control) -> Result<Vec<f64>> {
         self.check(rows, control)?;
         let n = rows.columns();
@@ -143,7 +143,8 @@ impl Adapted {
                 }
             }
         }
-        for range in &self.ranges {
+        for range in self.ranges.iter().filter(|range| self.treatments[range.column].is_left_out())
+        {
             for i in (0..rows.len()).filter(|&i| range.excludes(rows.get(i, range.column))) {
                 let side = rows.get(i, range.column) - range.low;
                 blame[i * n + range.column] = f64::INFINITY.copysign(side);

@@ -5,17 +5,19 @@ use super::groups::OutlierGroups;
 use super::projection::{Projection, coordinates};
 use crate::data::rows::Rows;
 use crate::robust::estimate::{self, Criterion, Model, Options};
-use crate::robust::normality::{cutoff, is_contradicted};
+use crate::robust::normality::{BEYOND_CUTOFF, cutoff, is_contradicted};
+use crate::robust::reweight::hotelling;
 use crate::{Control, Result};
 
 /// The starts of a search on some of the columns. It only has to find the bulk.
 const STARTS: usize = 100;
 /// More far rows than this share, and this many more, are too many to be outliers...
 const MANY_SHARE: f64 = 0.105;
-const MANY_BEYOND_SHARE: f64 = 2.0;
-/// ...if they trail off from the bulk: this share of them lie within this multiple of its radius.
-const TRAILING_SHARE: f64 = 0.15;
+const MANY_BEYOND_SHARE: f64 = 0.5;
+/// ...if they trail off from the bulk: out to this multiple of its radius they are, on a logarithmic
+/// scale, at least this share as dense as between their quartiles.
 const TRAILING_RADIUS: f64 = 1.35;
+const TRAILING_DENSITY: f64 = 1.0 / 3.0;
 
 pub(super) struct Bulk {
     pub projection: Projection,
@@ -59,18 +61,32 @@ impl Bulk {
     /// Whether the estimate is only the densest part of one wide cloud: many rows lie beyond it, in
     /// no group, and with no gap before them.
     fn trails_off(&self, sample: Rows, control: Control) -> Result<bool> {
-        let edge = cutoff(self.projection.ellipsoid.rank().max(1));
+        let rank = self.projection.ellipsoid.rank();
+        if rank == 0 || self.support <= rank {
+            return Ok(false);
+        }
+        let edge = cutoff(rank);
         let numbers = match &self.groups {
             Some(groups) => groups.assign(sample, control)?,
             None => vec![None; sample.len()],
         };
         let loose = self.squares.iter().zip(numbers).filter(|(_, number)| number.is_none());
-        let far: Vec<f64> =
-            loose.map(|(&square, _)| square).filter(|&square| square > edge).collect();
-        let trailing =
-            far.iter().filter(|&&square| square <= TRAILING_RADIUS.powi(2) * edge).count();
-        Ok(far.len() as f64 > MANY_SHARE * sample.len() as f64 + MANY_BEYOND_SHARE
-            && trailing as f64 >= TRAILING_SHARE * far.len() as f64)
+        let far = loose.filter(|&(&square, _)| square > edge && square.is_finite());
+        let mut logs: Vec<f64> = far.map(|(square, _)| 0.5 * (square / edge).ln()).collect();
+        let count = logs.len();
+        if count as f64 <= MANY_SHARE * sample.len() as f64 + MANY_BEYOND_SHARE {
+            return Ok(false);
+        }
+        logs.sort_unstable_by(f64::total_cmp);
+        // In a small sample, a row outside the estimate is farther than one like it inside.
+        let outside_edge = hotelling(self.support, rank, BEYOND_CUTOFF);
+        let width = TRAILING_RADIUS.ln();
+        let shell = width + 0.5 * (outside_edge / edge).ln();
+        let trailing = logs.partition_point(|&log| log <= shell) as f64 / width;
+        let typical = 0.5 * count as f64 / (logs[3 * count / 4] - logs[count / 4]).max(width);
+        // If rows are repeated, the estimate rests on fewer than it seems to, and is far too tight.
+        let are_repeated = 2 * logs.chunk_by(|a, b| a == b).count() <= count;
+        Ok(trailing >= TRAILING_DENSITY * typical || are_repeated)
     }
 
     /// The normal test, for a bulk that was fitted to the sample itself.

@@ -36,12 +36,21 @@ pub enum Treatment {
     Symmetric,
 }
 
+impl Treatment {
+    /// Whether no distance uses the column.
+    pub fn is_left_out(self) -> bool {
+        matches!(self, Self::Constant | Self::TwoValued)
+    }
+}
+
 /// How a column's values tie.
 #[derive(Clone, Copy)]
 pub(super) struct Ties {
     /// The number of distinct values, counted up to one more than [`FEW_VALUES`].
     pub distinct: usize,
     pub has_few_values: bool,
+    /// The commonest value.
+    pub mode: f64,
     /// If one value fills much of the column, or it has only two, how many rows have another.
     pub minority: Option<usize>,
 }
@@ -63,6 +72,7 @@ impl Ties {
         Self {
             distinct,
             has_few_values: distinct <= FEW_VALUES.min(m / ROWS_A_VALUE),
+            mode,
             minority: is_filled.then_some(m - at_mode.len()),
         }
     }
@@ -108,15 +118,15 @@ fn commonest(mut values: Vec<f64>) -> (f64, bool) {
     (mode[0], mode.len() >= least.max(SPIKE_HEIGHT * runner_up))
 }
 
-/// The least and greatest values of a column that is left out. A row outside them is an outlier.
+/// The least and greatest ordinary values of a column. A row outside them is an outlier.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Deserialize, serde::Serialize))]
 pub struct Range {
     /// The column.
     pub column: usize,
-    /// Its least value.
+    /// The least.
     pub low: f64,
-    /// Its greatest value.
+    /// The greatest.
     pub high: f64,
 }
 

@@ -11,6 +11,7 @@ use super::pareto::ParetoTail;
 use super::projection::{Projection, coordinates};
 use super::ranking;
 use super::trimmed::Trimming;
+use super::wild::ordinary_range;
 use crate::data::rows::Rows;
 use crate::error::ensure_size;
 use crate::quadratic_form::ellipsoid::Ellipsoid;
@@ -88,7 +89,7 @@ pub fn screen(
     let measured: Vec<usize> = (0..ties.len()).filter(|&j| ties[j].is_measurement()).collect();
     let bulk =
         if measured.len() == varying { Some(core) } else { Bulk::fit(sample, measured, control)? };
-    let adaptation = adapt(sample, bulk, control)?;
+    let adaptation = adapt(sample, &ties, bulk, control)?;
     Ok(Screening { groups: adaptation.test.groups.clone(), adaptation: Some(adaptation) })
 }
 
@@ -96,15 +97,18 @@ fn ties_of(rows: Rows) -> Vec<Ties> {
     (0..rows.columns()).map(|j| Ties::of(rows, j)).collect()
 }
 
-/// Whether some column is filled with one value, other than by an exact fit that only a few rows miss.
+/// Whether some column is filled with one value, other than by an exact fit that only a few rows miss,
+/// or every column has few values, so that its levels would pass for groups.
 fn has_lumps(ties: &[Ties], squares: &[f64]) -> bool {
     let off = squares.iter().filter(|square| square.is_infinite()).count();
+    let are_all_scales = ties.iter().all(|ties| ties.has_few_values);
     let few = FEW_ROWS.max((FEW_SHARE * squares.len() as f64) as usize);
     let excused = if off <= few { off } else { 0 };
-    ties.iter().any(|ties| ties.minority.is_some_and(|others| others > excused))
+    (are_all_scales && off == 0)
+        || ties.iter().any(|ties| ties.minority.is_some_and(|others| others > excused))
 }
 
-/// The sample without the groups that are set aside.
+/// The sample without the rows that are set aside.
 struct Rest {
     /// The positions of its rows in the sample.
     kept: Vec<usize>,
@@ -115,29 +119,78 @@ struct Rest {
 }
 
 impl Rest {
-    fn new(sample: Rows, groups: Option<&OutlierGroups>, control: Control) -> Result<Self> {
-        let mut kept: Vec<usize> = (0..sample.len()).collect();
-        if let Some(groups) = groups {
-            let is_aside = groups.set_aside(sample, control)?;
-            kept.retain(|&i| !is_aside[i]);
-        }
+    /// `sorted` has the sample's own columns in order.
+    fn new(
+        sample: Rows,
+        is_aside: &[bool],
+        sorted: Vec<Vec<f64>>,
+        control: Control,
+    ) -> Result<Self> {
+        let kept: Vec<usize> = (0..sample.len()).filter(|&i| !is_aside[i]).collect();
         let all: Vec<usize> = (0..sample.columns()).collect();
         let cells = coordinates(sample.select(&kept), &all, &[]);
-        let sorted = control.map(all, |j| Ok(sorted_column((&cells).into(), j)))?;
+        let is_whole = kept.len() == sample.len();
+        let sorted = if is_whole { sorted } else { sorted_columns((&cells).into(), control)? };
         Ok(Self { kept, sorted, ties: ties_of((&cells).into()), cells })
     }
 }
 
-fn adapt(sample: Rows, bulk: Option<Bulk>, control: Control) -> Result<Adaptation> {
-    let groups = bulk.as_ref().and_then(|bulk| bulk.groups.clone());
-    let rest = Rest::new(sample, groups.as_ref(), control)?;
+fn sorted_columns(rows: Rows, control: Control) -> Result<Vec<Vec<f64>>> {
+    control.map(0..rows.columns(), |j| Ok(sorted_column(rows, j)))
+}
+
+fn adapt(sample: Rows, ties: &[Ties], bulk: Option<Bulk>, control: Control) -> Result<Adaptation> {
+    let mut groups = bulk.as_ref().and_then(|bulk| bulk.groups.clone());
+    let mut is_aside = match &groups {
+        Some(groups) => groups.set_aside(sample, control)?,
+        None => vec![false; sample.len()],
+    };
+    let sorted = sorted_columns(sample, control)?;
+    let mut ranges: Vec<Range> =
+        (0..ties.len()).filter_map(|j| ordinary_range(j, &sorted[j], ties[j])).collect();
+    let has_wild_rows = set_wild_rows_aside(sample, &mut ranges, &mut is_aside);
+    let rest = Rest::new(sample, &is_aside, sorted, control)?;
     let (scored, left_out): (Vec<usize>, Vec<usize>) =
         (0..sample.columns()).partition(|&j| rest.ties[j].distinct > 2);
-    let ranges = left_out.iter().map(|&j| Range::of(sample, j)).collect();
+    ranges.extend(left_out.iter().map(|&j| Range::of(sample, j)));
     let (tests, squares) = fit_tests(&rest, bulk, scored, control)?;
     let treatments = (0..sample.columns()).map(|j| treatment(j, &rest, &tests)).collect();
     let (ellipsoid, reach) = ranking::fit(&rest.cells, &rest.sorted, squares, control)?;
+    if has_wild_rows {
+        groups = groups_among(sample, &is_aside, &ellipsoid, control)?.or(groups);
+    }
     Ok(Adaptation { test: Adapted { treatments, tests, ranges, groups }, ellipsoid, reach })
+}
+
+/// Marks the rows outside the `ranges`, and says whether any was not yet marked. If that would be
+/// most of the table, its values are not wild, and the ranges are dropped.
+fn set_wild_rows_aside(sample: Rows, ranges: &mut Vec<Range>, is_aside: &mut [bool]) -> bool {
+    let is_wild = |i| ranges.iter().any(|range| range.excludes(sample.get(i, range.column)));
+    let wild: Vec<usize> = (0..sample.len()).filter(|&i| !is_aside[i] && is_wild(i)).collect();
+    let marked = is_aside.iter().filter(|&&is_aside| is_aside).count();
+    if 2 * (marked + wild.len()) >= sample.len() {
+        ranges.clear();
+        return false;
+    }
+    wild.iter().for_each(|&i| is_aside[i] = true);
+    !wild.is_empty()
+}
+
+/// The groups that the rows set aside form in all the columns, of which the bulk spans only some.
+fn groups_among(
+    sample: Rows,
+    is_aside: &[bool],
+    ranking: &Ellipsoid,
+    control: Control,
+) -> Result<Option<OutlierGroups>> {
+    let all = Projection::as_given((0..sample.columns()).collect(), ranking.clone());
+    let mut squares = all.squared_distance(sample, control)?;
+    // The others are put at the centre, so that no group is sought among them.
+    (0..sample.len()).filter(|&i| !is_aside[i]).for_each(|i| squares[i] = 0.0);
+    match OutlierGroups::find(sample, &all, &squares, control)? {
+        Some(found) => found.within(sample, is_aside, control),
+        None => Ok(None),
+    }
 }
 
 /// The tests on the `scored` columns, and the rows' squared distances under the first.

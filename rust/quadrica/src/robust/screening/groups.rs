@@ -32,6 +32,9 @@ const MOST_IN_GAP: f64 = 0.2;
 /// A group is reported with this many rows and a gap of this p-value.
 const LEAST_ROWS: usize = 3;
 const REPORTED_AT: f64 = 0.05;
+/// One with over this share of the rows needs this p-value, since it may be just a long tail.
+const LARGE_SHARE: f64 = 0.1;
+const LARGE_REPORTED_AT: f64 = 1e-3;
 /// It is set aside, as outliers whatever the tail of the rest, with this share of the rows and a gap
 /// of this p-value, if it begins this far out. A nearer one is just another kind of ordinary row.
 pub(super) const NEAREST_ASIDE: f64 = 4.5;
@@ -176,6 +179,23 @@ impl OutlierGroups {
         numbers
     }
 
+    /// Only the groups that consist of rows that are set aside already.
+    pub(super) fn within(
+        self,
+        rows: Rows,
+        is_aside: &[bool],
+        control: Control,
+    ) -> Result<Option<Self>> {
+        let mut is_within = vec![true; self.groups.len()];
+        for (number, &is_aside) in self.assign(rows, control)?.into_iter().zip(is_aside) {
+            number.into_iter().for_each(|number| is_within[number] &= is_aside);
+        }
+        let kept = self.groups.into_iter().zip(is_within).filter(|&(_, is_within)| is_within);
+        let groups: Vec<Group> =
+            kept.map(|(group, _)| Group { is_set_aside: true, ..group }).collect();
+        Ok((!groups.is_empty()).then_some(Self { groups, ..self }))
+    }
+
     /// Whether each row lies in a group that is set aside.
     pub(super) fn set_aside(&self, rows: Rows, control: Control) -> Result<Vec<bool>> {
         let is_aside = |number: Option<usize>| number.is_some_and(|k| self.groups[k].is_set_aside);
@@ -226,5 +246,7 @@ fn beyond_a_gap(
         && pvalue <= SET_ASIDE_AT
         && size as f64 >= LEAST_SHARE_ASIDE * total as f64;
     let edge = gap.start.midpoint(gap.end).min(inside[0]);
-    (pvalue <= REPORTED_AT).then_some((size, Group { edge, is_set_aside, ..group }))
+    (pvalue
+        <= if size as f64 > LARGE_SHARE * total as f64 { LARGE_REPORTED_AT } else { REPORTED_AT })
+    .then_some((size, Group { edge, is_set_aside, ..group }))
 }

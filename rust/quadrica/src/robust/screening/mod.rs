@@ -3,7 +3,8 @@
 //! [`screen`] keeps the normal test wherever the rows do not contradict it. Otherwise it fits an
 //! [`Adapted`] test:
 //!
-//! 1. Compact groups that lie apart from the bulk are set aside, so that they lengthen no tail.
+//! 1. Compact groups that lie apart from the bulk are set aside, so that they lengthen no tail. So
+//!    are values beyond a wide gap in their own column.
 //! 2. Columns with one or two values are left out. If the others are normal, they get the normal
 //!    test. Otherwise each gets [`NormalScores`].
 //! 3. A row has two robust distances: one in those scores, which sees a value that is extreme for
@@ -44,6 +45,7 @@ mod projection;
 mod ranking;
 mod trimmed;
 pub mod wide;
+mod wild;
 
 pub use adapted::{Adapted, Null, Seen, Test};
 pub use columns::{Range, Treatment};

@@ -57,10 +57,14 @@ fn refitted(
     filled: Rows,
     control: Control,
 ) -> Result<Adaptation> {
-    let is_aside = match &adaptation.test.groups {
+    let mut is_aside = match &adaptation.test.groups {
         Some(groups) => groups.set_aside(filled, control)?,
         None => vec![false; sample.len()],
     };
+    for range in &adaptation.test.ranges {
+        let is_wild = |&i: &usize| range.excludes(filled.get(i, range.column));
+        (0..filled.len()).filter(is_wild).for_each(|i| is_aside[i] = true);
+    }
     for Test { projection, null, .. } in &mut adaptation.test.tests {
         *null = match *null {
             Null::Normal { rows, .. } => regrow(projection, rows, sample, filled, control)?.0,
