@@ -27,17 +27,20 @@ def client():
 
 
 def outputs(model):
-    return model.decision_function(X) if hasattr(model, "classes_") else model.mahalanobis(X)
+    if hasattr(model, "classes_"):
+        return model.decision_function(X)
+    return model.mahalanobis(X) if hasattr(model, "mahalanobis") else model.transform(X)
 
 
 @pytest.mark.parametrize("name", [name for name, one in q.methods().items() if one.distributed])
 @pytest.mark.parametrize("chunks", [(0, 1, 40_000, 0, 19_999), 3500])
 def test_in_memory_answers(client, name, chunks):
     there = q.create(name).fit(da.from_array(X, (chunks, 2)), Y)
-    tolerance = (
-        0.03 if name in ("mcd", "mve", "mrcd", "outliers") else 2e-3 if name == "cmve" else 1e-8
-    )
-    assert_allclose(outputs(there), outputs(q.create(name).fit(X, Y)), tolerance, tolerance)
+    tolerance = 0.03 if name in ("mcd", "mve", "outliers") else 2e-3 if name == "cmve" else 1e-8
+    # The MRCD of so many rows is that of a sample.
+    rows = q._core.sampled_rows(len(X)) if name == "mrcd" else slice(None)
+    here = q.create(name).fit(X[rows], Y[rows])
+    assert_allclose(outputs(there), outputs(here), tolerance, tolerance)
 
 
 @pytest.mark.parametrize(("name", "reading"), [("qda", 1), ("cmve", 4), ("outliers", 7)])

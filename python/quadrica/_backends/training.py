@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._runtime import Job
 from .._validation.labels import Classes, Labels, as_labels, recode, weighted_classes
-from .._validation.tables import Data, Floats, as_table, as_weights, is_lazy
+from .._validation.tables import Data, Floats, as_table, as_weights, finite_values, is_lazy
 from .moments import Keep, Moments
 
 if TYPE_CHECKING:
@@ -74,9 +74,10 @@ class InMemory:
         """``function`` of the rows."""
         return function(self.table.values)
 
-    def take(self, positions: NDArray[np.integer[Any]]) -> Floats:
-        """The cells of the rows at these ascending positions, in memory."""
-        values = self.table.values
+    def take(self, positions: NDArray[np.integer[Any]], *, all_finite: bool = False) -> Floats:
+        """The cells of the rows at these ascending positions, in memory. With ``all_finite``, a bad
+        cell in any row is refused."""
+        values = finite_values(self.table) if all_finite else self.table.values
         return values if len(positions) == len(values) else values[positions.astype(np.intp)]
 
 

@@ -89,7 +89,9 @@ class RegularizedMCD(ScatterEstimator):
             max_condition=as_number(self.max_condition, "max_condition"),
         )
         m = len(rows)
-        sample = rows.take(_core.sampled_rows(m)) if is_lazy(X) else rows.table.values
+        sample = rows.table.values
+        if is_lazy(X):
+            sample = rows.take(_core.sampled_rows(m), all_finite=True)
         with Job(rows.table, self.n_jobs, self.progress, "Regularized fit") as run:
             found = fit(sample, run)
         self.ellipsoid_ = RegularizedEllipsoid.from_compact(found["scatter"], rows.table.names)

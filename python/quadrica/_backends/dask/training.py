@@ -16,7 +16,7 @@ from ... import _core
 from ..._runtime import Job
 from ..._validation.labels import Classes, encode, recode, require_two, required
 from ..._validation.settings import as_count
-from ..._validation.tables import Data, Floats, InputTable, as_table, as_weights
+from ..._validation.tables import Data, Floats, InputTable, as_table, as_weights, finite_values
 from ..moments import Keep, Moments
 from .columns import Columns, joined, read
 from .graph import Blocks
@@ -138,16 +138,19 @@ class Partitioned:
         """``function`` of the rows, lazily."""
         return self.columns.lazily(function, function(self.table.values))
 
-    def take(self, positions: NDArray[np.integer[Any]]) -> Floats:
+    def take(self, positions: NDArray[np.integer[Any]], *, all_finite: bool = False) -> Floats:
         """The cells of the rows at these ascending positions, in memory."""
         starts = np.cumsum([0, *self.columns.measured()])
         parts = np.split(positions.astype(np.intp), np.searchsorted(positions, starts[1:-1]))
         each = [(part - start,) for part, start in zip(parts, starts, strict=False)]
-        return Blocks.mapped(_taken, [self.columns.blocks], each=each).reduced(np.concatenate)
+        return Blocks.mapped(_taken, [self.columns.blocks], all_finite, each=each).reduced(
+            np.concatenate
+        )
 
 
-def _taken(positions: NDArray[np.intp], X: Data) -> Floats:
-    return as_table(X, allow_no_rows=True).values[positions]
+def _taken(all_finite: bool, positions: NDArray[np.intp], X: Data) -> Floats:
+    table = as_table(X, allow_no_rows=True)
+    return (finite_values(table) if all_finite else table.values)[positions]
 
 
 def _answer(

@@ -12,8 +12,8 @@ use crate::{Control, Result};
 /// The starts of a search on some of the columns. It only has to find the bulk.
 const STARTS: usize = 100;
 /// More far rows than this share, and this many more, are too many to be outliers...
-const MANY_SHARE: f64 = 0.105;
-const MANY_BEYOND_SHARE: f64 = 0.5;
+const MANY_SHARE: f64 = 0.11;
+const MANY_BEYOND_SHARE: f64 = 1.25;
 /// ...if they trail off from the bulk: out to this multiple of its radius they are, on a logarithmic
 /// scale, at least this share as dense as between their quartiles.
 const TRAILING_RADIUS: f64 = 1.35;
