@@ -37,7 +37,7 @@ _MRCD_SLACK = 1e-3
 #: With fewer rows, a lone outlier need not be significant.
 _LEAST_TO_DETECT = 20
 #: Clean tables on which the detector adapts its test, and the share of rows that it may flag there.
-_DETECTOR_CASES = ("skewed", 1_000, 5), ("heavy-tailed", 10_000, 10), ("skewed", 300_000, 10)
+_DETECTOR_CASES = ("skewed", 1_000, 5), ("heavy tails", 10_000, 10), ("skewed", 300_000, 10)
 _MOST_FLAGGED = 0.03
 
 
