@@ -37,11 +37,13 @@ impl Bulk {
         control: Control,
     ) -> Result<Self> {
         let squares = projection.squared_distance(sample, control)?;
-        let groups = OutlierGroups::find(sample, &projection, &squares, control)?;
-        let mut bulk = Self { projection, support, squares, groups, is_normal: false };
-        let cells = coordinates(sample, &bulk.projection.columns, &[]);
-        bulk.is_normal = !bulk.trails_off(sample, control)?
-            && !is_contradicted((&cells).into(), &bulk.projection.ellipsoid, support, control)?;
+        let cells = coordinates(sample, &projection.columns, &[]);
+        let (groups, is_contradicted) = control.join(
+            || OutlierGroups::find(sample, &projection, &squares, control),
+            || is_contradicted((&cells).into(), &projection.ellipsoid, support, control),
+        );
+        let mut bulk = Self { projection, support, squares, groups: groups?, is_normal: false };
+        bulk.is_normal = !is_contradicted? && !bulk.trails_off(sample, control)?;
         Ok(bulk)
     }
 

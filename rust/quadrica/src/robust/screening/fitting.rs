@@ -80,15 +80,23 @@ pub fn screen(
     let cells = coordinates(rows.select(&sampled), &all, &[]);
     let sample = Rows::from(&cells);
     let core = Projection::as_given(all, core.clone());
-    let core = Bulk::new(sample, core, support, control)?;
     let ties = ties_of(sample);
-    if model == Model::Normal || (core.is_normal && !has_lumps(&ties, &core.squares)) {
-        return Ok(Screening { groups: core.groups, adaptation: None });
-    }
     let varying = ties.iter().filter(|ties| ties.distinct > 1).count();
     let measured: Vec<usize> = (0..ties.len()).filter(|&j| ties[j].is_measurement()).collect();
-    let bulk =
-        if measured.len() == varying { Some(core) } else { Bulk::fit(sample, measured, control)? };
+    let is_all_measured = measured.len() == varying;
+    let could_be_normal =
+        is_all_measured || !has_lumps(&ties, &core.squared_distance(sample, control)?);
+    let mut bulk = None;
+    if model == Model::Normal || could_be_normal {
+        let core = Bulk::new(sample, core, support, control)?;
+        if model == Model::Normal || core.is_normal {
+            return Ok(Screening { groups: core.groups, adaptation: None });
+        }
+        bulk = Some(core);
+    }
+    if !is_all_measured {
+        bulk = Bulk::fit(sample, measured, control)?;
+    }
     let adaptation = adapt(sample, &ties, bulk, control)?;
     Ok(Screening { groups: adaptation.test.groups.clone(), adaptation: Some(adaptation) })
 }

@@ -14,6 +14,10 @@ use crate::robust::rounding::resolution;
 use crate::{Control, Result};
 
 const COVERAGE: f64 = 0.75;
+/// The C-steps read this many evenly spaced rows, or this many a column if that is more. A ranking
+/// gains little from others.
+const MOST_ROWS: usize = 4000;
+const ROWS_A_COLUMN: usize = 100;
 /// The first C-steps keep only half the rows, which sheds any cluster that the start took in.
 const FIRST_COVERAGE: f64 = 0.5;
 const FIRST_STEPS: usize = 3;
@@ -35,8 +39,10 @@ pub(super) fn fit(
     let (m, n) = cells.shape();
     let (origin, units): (Vec<f64>, Vec<f64>) =
         (0..n).map(|j| median_and_spread(cells.into(), j)).unzip();
-    let standardised = DMatrix::from_fn(m, n, |i, j| {
-        ((cells[(i, j)] - origin[j]) / units[j]).clamp(-FARTHEST, FARTHEST)
+    let step = m.div_ceil(MOST_ROWS.max(ROWS_A_COLUMN * n));
+    let squares: Vec<f64> = squares.into_iter().step_by(step).collect();
+    let standardised = DMatrix::from_fn(squares.len(), n, |i, j| {
+        ((cells[(i * step, j)] - origin[j]) / units[j]).clamp(-FARTHEST, FARTHEST)
     });
     let floor = |j: usize| SHEPPARD * (resolution(&sorted[j]) / units[j]).powi(2);
     let floors: Vec<f64> = (0..n).map(floor).collect();
