@@ -18,6 +18,10 @@ from ...base.rows import Job
 from .layout import Layout, Row, filled, find_delimiter, find_header
 from .table import UNNAMED, Cells
 
+# Before version 2, polars would read pandas's periods and intervals as bare numbers.
+for _extension in "pandas.period", "pandas.interval":
+    pl.register_extension_type(_extension, pl.Extension)
+
 #: The layout is found from at least this many characters, and this many lines after the header.
 _START_CHARACTERS = 100_000
 _START_LINES = 10
