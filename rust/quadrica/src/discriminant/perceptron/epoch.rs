@@ -162,7 +162,7 @@ impl Weights {
     #[inline(always)]
     fn margin<S: Simd>(&mut self, simd: S, z: &[f64], label: usize) -> Margin {
         if self.count == 1 {
-            let value = padded_dot(simd, &self.present, z);
+            let value = padded_dot(simd, &self.present[..self.width], z);
             return Margin { value, lead: value * sign(label), rival: 0 };
         }
         let mut strongest = (i64::MIN, 0);
@@ -203,17 +203,19 @@ impl Weights {
 
     #[inline(always)]
     fn last(&self) -> DMatrix<f64> {
-        unpadded(&self.present, self.len, self.width)
+        self.unpadded(&self.present)
     }
 
     #[inline(always)]
     fn average(&self, visited: f64) -> DMatrix<f64> {
-        self.last() - unpadded(&self.lagged, self.len, self.width) / visited
+        self.last() - self.unpadded(&self.lagged) / visited
     }
-}
 
-fn unpadded(padded: &[f64], len: usize, width: usize) -> DMatrix<f64> {
-    DMatrix::from_fn(len, padded.len() / width, |j, k| padded[k * width + j])
+    /// The buffers fill whole cache lines, so their length does not give the number of vectors.
+    #[inline(always)]
+    fn unpadded(&self, padded: &[f64]) -> DMatrix<f64> {
+        DMatrix::from_fn(self.len, self.count, |j, k| padded[k * self.width + j])
+    }
 }
 
 /// The multiple of `z` by which the correction rule moves the weights, of which there are `count`.
