@@ -171,3 +171,14 @@ def test_a_lead_made_of_rounding_is_not_convergence():
 def test_one_far_prototype_does_not_hide_the_others():
     model = q.NearestPrototype([[0], [1], [3], [1e300]]).fit()
     assert_array_equal(model.predict([[0.4], [0.5], [0.6], [2.1], [9e299]]), [0, 0, 1, 2, 3])
+
+
+@pytest.mark.parametrize("simd", ["avx2", "baseline"])
+def test_padding_adds_no_weight_vector(python, monkeypatch, simd):
+    monkeypatch.setenv("QUADRICA_SIMD", simd)
+    script = """
+        import numpy as np, quadrica
+        for k in 2, 3:
+            print(len(quadrica.Perceptron().fit(np.eye(3)[:k], np.arange(k)).coef_), end="")
+    """
+    assert python(script) == "13"
